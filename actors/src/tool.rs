@@ -1,0 +1,92 @@
+//! Tools: typed outside, erased inside.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use troupe_rules::{Text, ToolSpec};
+
+use crate::{Context, schema};
+
+/// Why a tool failed. The model reads it as `{"status":"error","message":…}`. Any error or string converts to it.
+pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
+
+type Run = dyn Fn(Context, Text) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
+
+/// Something that a member can call.
+#[derive(Clone)]
+pub struct Tool {
+    pub(crate) spec: ToolSpec,
+    pub(crate) repeatable: bool,
+    pub(crate) timeout: Duration,
+    run: Arc<Run>,
+}
+
+impl Tool {
+    /// A tool from an async function. Its schema is derived from the argument type.
+    ///
+    /// A string that it returns reaches the model as it is, and any other value as JSON.
+    pub fn new<A, R, F>(name: &str, description: &str, run: impl Fn(Context, A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        R: Serialize,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        Self::with_schema(name, description, schema::of::<A>(), move |context, arguments| {
+            let running = serde_json::from_str(&arguments).map(|arguments| run(context, arguments));
+            async move {
+                Ok(match serde_json::to_value(running?.await?)? {
+                    Value::String(text) => text,
+                    value => value.to_string(),
+                })
+            }
+        })
+    }
+
+    /// A tool whose schema is known only at run time. It gets its arguments as JSON text that fits `parameters`.
+    pub fn with_schema<F>(
+        name: &str,
+        description: &str,
+        parameters: Value,
+        run: impl Fn(Context, Text) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<String, ToolError>> + Send + 'static,
+    {
+        let parameters = schema::as_parameters(parameters).into();
+        Self {
+            spec: ToolSpec { name: name.into(), description: description.into(), parameters },
+            repeatable: false,
+            timeout: Duration::from_secs(60),
+            run: Arc::new(move |context, arguments| Box::pin(run(context, arguments))),
+        }
+    }
+
+    /// Marks it safe to run again after a crash, which it then does under the same idempotency key.
+    pub fn repeatable(self) -> Self {
+        Self { repeatable: true, ..self }
+    }
+
+    /// Sets how long one call may take. The default is 60 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// The tool as a model sees it.
+    pub fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    /// Runs the tool directly, with no validation, timeout or record. This is for testing a tool alone.
+    pub fn call(&self, context: Context, arguments: impl Into<Text>) -> BoxFuture<'static, Result<String, ToolError>> {
+        (self.run)(context, arguments.into())
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tool").field(&self.spec.name).finish()
+    }
+}

@@ -1,0 +1,1 @@
+//! The built-in tools, and tools that run a command.
