@@ -46,7 +46,10 @@ pub struct Context {
 impl Context {
     /// A context outside any team, for testing a tool alone.
     pub fn detached(surroundings: Surroundings) -> Self {
-        Self { run: Arc::new(RunScope { surroundings: Arc::new(surroundings), ..RunScope::default() }), ..Self::default() }
+        Self {
+            run: Arc::new(RunScope { surroundings: Arc::new(surroundings), ..RunScope::default() }),
+            ..Self::default()
+        }
     }
 
     /// The application's state of this type, as given to the runtime's builder. It is never stored.
@@ -58,7 +61,8 @@ impl Context {
     /// The data that was stored with this run's prompt.
     pub fn data<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
         let text = self.run.data.as_ref().map_or("null", Json::as_str);
-        serde_json::from_str(text).map_err(|error| format!("the run's data is not what this tool needs: {error}").into())
+        serde_json::from_str(text)
+            .map_err(|error| format!("the run's data is not what this tool needs: {error}").into())
     }
 
     /// The tenant that the team belongs to.

@@ -99,7 +99,8 @@ pub(crate) struct Speaker {
 impl Request {
     /// A request made by hand, to try a model outside a team.
     pub fn new(instructions: &str, messages: Vec<Message>, tools: Vec<ToolSpec>, max_output_tokens: u64) -> Self {
-        let speaker = Arc::new(Speaker { instructions: instructions.into(), tools: tools.into(), ..Speaker::default() });
+        let speaker =
+            Arc::new(Speaker { instructions: instructions.into(), tools: tools.into(), ..Speaker::default() });
         Self { speaker, messages: Arc::new(messages), max_output_tokens, purpose: Purpose::Work, deltas: None }
     }
 
@@ -160,6 +161,9 @@ impl Request {
 
 impl fmt::Debug for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Request").field("member", &self.member()).field("messages", &self.messages).finish_non_exhaustive()
+        f.debug_struct("Request")
+            .field("member", &self.member())
+            .field("messages", &self.messages)
+            .finish_non_exhaustive()
     }
 }

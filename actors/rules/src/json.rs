@@ -29,7 +29,11 @@ impl From<Value> for Json {
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { self.to_value().serialize(serializer) } else { self.0.serialize(serializer) }
+        if serializer.is_human_readable() {
+            self.to_value().serialize(serializer)
+        } else {
+            self.0.serialize(serializer)
+        }
     }
 }
 
