@@ -29,7 +29,7 @@ async fn a_glob_finds_files_at_any_depth() {
     }
     scene.refuses("list_files", json!({ "glob": "{a" }), "not a valid glob").await;
     scene.refuses("list_files", json!({ "glob": "*?".repeat(100_000) }), "longer than").await;
-    let nested = "{a,".repeat(500) + &"}".repeat(500);
+    let nested = "{".repeat(2047) + "a" + &"}".repeat(2047);
     scene.refuses("list_files", json!({ "glob": nested }), "not a valid glob").await;
 }
 
@@ -108,4 +108,12 @@ async fn a_bad_pattern_is_refused_with_advice() {
     scene.refuses("search", json!({ "pattern": "a\\nb" }), "within one line").await;
     scene.refuses("search", json!({ "pattern": "((a{1000}){1000}){1000}" }), "bad pattern").await;
     scene.refuses("search", json!({ "pattern": "a".repeat(100_000) }), "longer than").await;
+}
+
+#[tokio::test]
+async fn a_line_too_long_to_search_is_reported() {
+    let scene = Scene::new();
+    scene.file("huge", "x".repeat(65 << 20)).file("small", "hit");
+    let found = scene.ok("search", json!({ "pattern": "hit" })).await;
+    assert!(found.starts_with("small:1:hit\n\n[1 path could not be read: huge ("), "{found}");
 }
