@@ -70,7 +70,10 @@ async fn the_environment_is_minimal() {
     let env = call(CommandTool::new("tool", "", ["env"]).env("REGION", "north"), "{}").await.unwrap();
     let key = format!("TROUPE_IDEMPOTENCY_KEY={}\n", Context::default().idempotency_key());
     assert!(env.contains("PATH=") && env.contains("REGION=north\n") && env.contains(&key), "{env}");
-    assert!(std::env::var_os("CARGO_PKG_NAME").is_some() && !env.contains("CARGO_PKG_NAME"));
+    let known = "PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR REGION TROUPE_IDEMPOTENCY_KEY";
+    for name in env.lines().filter_map(|line| line.split('=').next()) {
+        assert!(known.split(' ').any(|known| known == name), "{name} was passed on");
+    }
 }
 
 #[tokio::test]
