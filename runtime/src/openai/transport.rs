@@ -1,0 +1,149 @@
+//! One HTTP request through async-openai, under a service of our own that never retries and sees the whole response.
+
+use std::{
+    error::Error,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use async_openai::{
+    Client, config::Config, error::OpenAIError, middleware::HttpRequestFactory, types::stream::StreamResponse,
+};
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use rustls_platform_verifier::BuilderVerifierExt;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::{
+    failure::Failure,
+    frames::{Ending, Frames},
+    refusal::Refusal,
+    target::Target,
+};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+
+/// A model's connections.
+pub(super) struct Transport {
+    target: Arc<Target>,
+    idle_limit: Duration,
+    /// Made on first use, because it reads the system's certificates.
+    http: OnceLock<Result<reqwest::Client, String>>,
+}
+
+impl Transport {
+    pub(super) fn new(target: Arc<Target>, idle_limit: Duration) -> Self {
+        Self { target, idle_limit, http: OnceLock::new() }
+    }
+
+    /// Sends `body`, and gives the reply's events. A reply that is not streamed is one event.
+    pub(super) async fn post(&self, body: impl Serialize, max_output_tokens: u64) -> Result<Events, Failure> {
+        let http = self.http.get_or_init(|| client(&self.target).map_err(|error| root_cause(&*error)));
+        let attempt = Attempt {
+            http: http.clone().map_err(Failure::NoClient)?,
+            target: self.target.clone(),
+            idle_limit: self.idle_limit,
+            max_output_tokens,
+            ending: Arc::default(),
+        };
+        let ending = attempt.ending.clone();
+        let client = Client::build(attempt.http.clone(), self.target.clone() as Arc<dyn Config>)
+            .with_http_service(tower::service_fn(move |request| attempt.clone().send(request)));
+        // The target gives the URL, so this one call serves both APIs.
+        Ok(Events { stream: client.chat().create_stream_byot(body).await?, ending })
+    }
+}
+
+fn client(target: &Target) -> Result<reqwest::Client, Box<dyn Error>> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = rustls::ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    // Plain HTTP has to work on a machine with no certificates.
+    let tls = match target.is_https() {
+        true => tls.with_platform_verifier()?,
+        false => tls.with_root_certificates(rustls::RootCertStore::empty()),
+    };
+    let builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls.with_no_client_auth())
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_LIMIT);
+    Ok(if target.is_loopback() { builder.no_proxy() } else { builder }.build()?)
+}
+
+#[derive(Clone)]
+struct Attempt {
+    http: reqwest::Client,
+    target: Arc<Target>,
+    idle_limit: Duration,
+    max_output_tokens: u64,
+    /// async-openai tells nobody how a stream ended, so that is left here.
+    ending: Arc<Mutex<Ending>>,
+}
+
+impl Attempt {
+    async fn send(self, request: HttpRequestFactory) -> Result<reqwest::Response, OpenAIError> {
+        let sent = timeout(self.idle_limit, self.http.execute(request.build().await?)).await;
+        let response = sent.map_err(|_| Failure::idle(self.idle_limit))?.map_err(Failure::from)?;
+        let refused = (!response.status().is_success()).then(|| (response.status(), response.headers().clone()));
+        let frames = Frames::new(response, self.target, self.idle_limit, self.max_output_tokens);
+        match refused {
+            Some((status, headers)) => {
+                Err(Failure::from(Refusal::of_response(status, &headers, &frames.into_excerpt().await)).into())
+            }
+            None => Ok(http::Response::new(frames.into_body(self.ending)).into()),
+        }
+    }
+}
+
+/// The events of one reply. Dropping them closes its connection.
+pub(super) struct Events {
+    stream: StreamResponse<Value>,
+    ending: Arc<Mutex<Ending>>,
+}
+
+impl Events {
+    /// The next event, or the failure that it reports.
+    pub(super) async fn next(&mut self) -> Result<Option<Value>, Failure> {
+        match self.stream.next().await.transpose()? {
+            Some(event) => Refusal::within(&event).map_or(Ok(Some(event)), |refusal| Err(refusal.into())),
+            None => self.ending.lock().clone().map_or(Ok(None), |ending| ending.map(|()| None)),
+        }
+    }
+
+    /// Whether the server marked the end, as opposed to only closing the stream.
+    pub(super) fn ended_on_purpose(&self) -> bool {
+        matches!(*self.ending.lock(), Some(Ok(())))
+    }
+}
+
+impl From<Failure> for OpenAIError {
+    fn from(failure: Failure) -> Self {
+        Self::Boxed(Box::new(failure))
+    }
+}
+
+impl From<OpenAIError> for Failure {
+    fn from(error: OpenAIError) -> Self {
+        match error {
+            OpenAIError::Boxed(boxed) => {
+                boxed.downcast().map_or_else(|other| Self::Broken(other.to_string()), |own| *own)
+            }
+            OpenAIError::JSONDeserialize(_, text) => Self::Garbled(text),
+            other => Self::Broken(root_cause(&other)),
+        }
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let kind = if error.is_connect() { Self::Unreachable } else { Self::Broken };
+        kind(root_cause(&error.without_url()))
+    }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
