@@ -46,9 +46,8 @@ impl Style {
             (Message::Assistant(reply), Api::Chat) => add(chat::assistant(reply, self.echo(reply))),
             (Message::Assistant(reply), Api::Responses) => responses::assistant(reply, &self.echo(reply), add),
             (Message::Tool { call, result }, Api::Chat) => {
-                add(
-                    json!({ "role": "tool", "tool_call_id": call.to_string(), "content": chat::content(result, marked) }),
-                );
+                let content = chat::content(result, marked);
+                add(json!({ "role": "tool", "tool_call_id": call.to_string(), "content": content }));
             }
             (Message::Tool { call, result }, Api::Responses) => {
                 add(json!({ "type": "function_call_output", "call_id": call.to_string(), "output": result }));
@@ -81,8 +80,11 @@ impl Style {
 }
 
 /// What is kept from one request of a conversation to the next.
+pub(super) type Memo = Option<Arc<Encoded>>;
+
+/// The tools, the instructions and the messages that will not change.
 #[derive(Clone)]
-struct Encoded {
+pub(super) struct Encoded {
     style: Style,
     tools: Option<Box<RawValue>>,
     items: Vec<Box<RawValue>>,
@@ -117,7 +119,7 @@ impl<'a> Body<'a> {
     pub(super) fn new(request: &Request, fields: &'a Map<String, Value>, style: Style) -> Self {
         let messages = request.messages();
         let settled_count = messages.len().saturating_sub(1);
-        let settled = request.memo(|memo: &mut Option<Arc<Encoded>>| {
+        let settled = request.memo(|memo: &mut Memo| {
             memo.take_if(|kept| kept.style != style || kept.messages > settled_count);
             let kept = memo.get_or_insert_with(|| Arc::new(Encoded::new(request, &style)));
             let encoded = Arc::make_mut(kept);

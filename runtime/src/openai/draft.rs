@@ -98,6 +98,8 @@ impl<'a> Draft<'a> {
         let tokens = (self.tokens.input > 0).then_some(Tokens { output, ..self.tokens });
         let finish = match self.reason.as_deref().unwrap_or_default() {
             "length" | "max_tokens" | "max_output_tokens" | "model_length" | "incomplete" => Finish::Length,
+            // Some servers call every response complete, even one that the cap cut short.
+            "completed" if output >= self.request.max_output_tokens() => Finish::Length,
             "content_filter" | "safety" | "recitation" | "refusal" => Finish::Filtered,
             "tool_calls" | "function_call" | "malformed_function_call" if self.calls.is_empty() => {
                 return Err(Failure::LostCall(tokens.map_or(Cost::Unknown, Cost::Counted)));

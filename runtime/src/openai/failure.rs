@@ -76,13 +76,14 @@ impl Inner {
             Failure::Unreachable(cause) => {
                 // Only a passing fault leads to the fallback.
                 let hopeless = self.contact.missed(started, Instant::now()) && self.fallback.is_none();
-                ModelError::new(
-                    if hopeless { Kind::Rejected } else { Kind::Passing },
-                    format!(
-                        "can't connect to {url}: {}. Start the server, or correct `base_url` (or OPENAI_BASE_URL)",
-                        self.quote(&cause)
-                    ),
-                )
+                let fix = match cause.contains("certificate") {
+                    true => "Name the file of its certificate authority in SSL_CERT_FILE",
+                    false => "Start the server",
+                };
+                let cause = self.quote(&cause);
+                let message =
+                    format!("can't connect to {url}: {cause}. {fix}, or correct `base_url` (or OPENAI_BASE_URL)");
+                ModelError::new(if hopeless { Kind::Rejected } else { Kind::Passing }, message)
             }
             Failure::Broken(cause) => lost(format!("the connection to {url} broke: {}", self.quote(&cause))),
             Failure::Late { setting, limit } => lost(format!(
@@ -90,11 +91,11 @@ impl Inner {
                 humantime::format_duration(limit)
             )),
             Failure::TooLarge => lost(format!(
-                "the reply from {url} is too large (a reply may have {} MiB). Check that the server obeys the output cap",
+                "the reply from {url} is too large (over {} MiB). Check that the server obeys the output cap",
                 size::REPLY_BYTES >> 20
             )),
             Failure::CutShort => lost(format!(
-                "the reply from {url} was cut off. If this server never marks a reply's end, set `require_finish = false`"
+                "the reply from {url} was cut off. If this server never marks the end, set `require_finish = false`"
             )),
             Failure::Garbled(text) => lost(format!("{url} sent what is not JSON: {}", self.quote(&text))),
             Failure::NotTheApi(text) => ModelError::new(

@@ -1,6 +1,6 @@
 //! Bounds a response's body, and tidies it for async-openai's event parser.
 //!
-//! That parser is fed one whole line of valid UTF-8 at a time. Otherwise it takes quadratic time over long lines and
+//! That parser is fed one whole event of valid UTF-8 at a time. Otherwise it takes quadratic time over long lines and
 //! large reads, stops at a bad byte, panics on a byte order mark, and drops a last event with no blank line after it.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -8,7 +8,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use bytes::{Bytes, BytesMut};
 use futures_util::stream;
 use parking_lot::Mutex;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 use tokio::time::timeout;
 use troupe_rules::size::REPLY_BYTES;
 
@@ -29,8 +29,6 @@ enum State {
     /// It is not yet known whether the body is a stream.
     Opening,
     Streaming,
-    /// The event is named `error`, so its data is one.
-    InError,
     Closed,
     Done,
 }
@@ -77,53 +75,55 @@ impl Frames {
         }))
     }
 
+    /// The next event, with its data on one line.
     async fn next(&mut self) -> Result<String, Failure> {
-        while let Some(bytes) = self.line().await? {
+        let (mut data, mut is_error) = (String::new(), false);
+        loop {
+            let Some(bytes) = self.line().await? else {
+                self.state = State::Closed;
+                break;
+            };
             let text = String::from_utf8_lossy(&bytes);
             let line = text.trim_start_matches('\u{feff}').trim_ascii();
-            let (field, value) = line.split_once(':').map_or((line, ""), |(field, value)| (field, value.trim_ascii()));
-            match (field, value) {
-                ("", _) if self.state == State::Opening || !line.is_empty() => {}
-                ("", _) => return Ok("\n".into()),
-                ("error", _) => return Err(Refusal::of_text(value).into()),
-                ("event", "error") => self.state = State::InError,
-                ("data", "") | ("event" | "id" | "retry", _) => {}
-                ("data", _) if self.state == State::InError => return Err(Refusal::of_text(value).into()),
-                ("data", "[DONE]") => return Ok(self.end(State::Done, "")),
-                // async-openai logs what it can't parse.
-                ("data", _) if self.target.has_secret(value) && !is_json(value) => {
-                    return Err(Failure::Garbled(value.into()));
+            match line.split_once(':').map_or((line, ""), |(field, value)| (field, value.trim_ascii())) {
+                ("", _) if line.is_empty() && !data.is_empty() => break,
+                ("", _) => continue,
+                ("error", value) => return Err(Refusal::of_text(value).into()),
+                ("event", name) => is_error = name == "error",
+                ("id" | "retry", _) => {}
+                ("data", "[DONE]") => {
+                    self.state = State::Done;
+                    break;
                 }
-                ("data", _) => {
-                    self.state = State::Streaming;
-                    return Ok(["data:", value, "\n"].concat());
+                ("data", value) if data.len() + value.len() > REPLY_BYTES => return Err(Failure::TooLarge),
+                ("data", value) => data.push_str(value),
+                _ if self.state == State::Opening => {
+                    data = self.whole(line).await?;
+                    break;
                 }
-                _ if self.state == State::Opening => return self.whole(line).await,
                 // An error may be written into a stream with no framing at all.
                 _ if line.starts_with('{') => return Err(Refusal::of_text(line).into()),
                 _ => {}
             }
+            self.state = State::Streaming;
         }
-        Ok(self.end(State::Closed, ""))
+        if is_error {
+            return Err(Refusal::of_text(&data).into());
+        }
+        // async-openai traces what it can't parse.
+        if self.target.has_secret(&data) && serde_json::from_str::<Value>(&data).is_err() {
+            return Err(Failure::Garbled(data));
+        }
+        Ok(if data.is_empty() { "\n".into() } else { ["data:", &data.replace('\r', " "), "\n\n"].concat() })
     }
 
-    /// Makes one event of a body that is not a stream, whatever was asked for and whatever its content type says.
+    /// The whole of a body that is not a stream, whatever was asked for and whatever its content type says.
     async fn whole(&mut self, first_line: &str) -> Result<String, Failure> {
-        if !first_line.starts_with(['{', '[']) {
-            return Err(Failure::NotTheApi(format!("{first_line} {}", String::from_utf8_lossy(&self.buffer))));
-        }
-        while self.fill().await? {}
-        let text = [first_line, &String::from_utf8_lossy(&self.buffer)].concat().replace(['\r', '\n'], " ");
-        if !is_json(&text) {
-            return Err(Failure::Garbled(text));
-        }
-        Ok(self.end(State::Done, &format!("data:{text}\n")))
-    }
-
-    /// The last frame, whose blank line completes any event that is still open.
-    fn end(&mut self, state: State, last: &str) -> String {
-        self.state = state;
-        [last, "\n"].concat()
+        let is_json = first_line.starts_with(['{', '[']);
+        while (is_json || self.buffer.len() < ERROR_BYTES) && self.fill().await? {}
+        self.state = State::Done;
+        let text = [first_line, " ", &String::from_utf8_lossy(&self.buffer)].concat().replace('\n', " ");
+        if is_json { Ok(text) } else { Err(Failure::NotTheApi(text)) }
     }
 
     async fn line(&mut self) -> Result<Option<BytesMut>, Failure> {
@@ -150,8 +150,4 @@ impl Frames {
         self.buffer.extend_from_slice(&chunk);
         Ok(true)
     }
-}
-
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }

@@ -24,6 +24,8 @@ mod refusal;
 mod responses;
 mod settings;
 mod target;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::{

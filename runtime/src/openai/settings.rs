@@ -71,7 +71,7 @@ settings! {
     /// The longest that one request may take. Default: an hour, or the longer of the other two limits.
     #[serde(deserialize_with = "duration")]
     timeout: Duration,
-    /// The most requests open at once to this base URL, from all models that share their [`Endpoints`](super::Endpoints).
+    /// The most requests open at once to this base URL, from all models with the same [`Builder::endpoints`].
     max_concurrent: u32,
     /// The sampling temperature. Default: the server's.
     temperature: f64,
