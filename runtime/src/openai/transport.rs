@@ -69,6 +69,9 @@ fn client(target: &Target) -> Result<reqwest::Client, Box<dyn Error>> {
         .tls_backend_preconfigured(tls.with_no_client_auth())
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
+        // llama.cpp promises keep-alive and then closes after each stream, which loses a request that follows at
+        // once. Only a TLS handshake costs enough to be worth that risk.
+        .pool_max_idle_per_host(if target.is_https() { usize::MAX } else { 0 })
         .connect_timeout(CONNECT_LIMIT);
     Ok(if target.is_loopback() { builder.no_proxy() } else { builder }.build()?)
 }

@@ -29,6 +29,7 @@ pub(super) struct Answer {
 pub(super) enum Then {
     #[default]
     End,
+    EndAndDropNext,
     Silence,
     Disconnect,
     Forever(String),
@@ -71,10 +72,9 @@ pub(super) struct Seen {
     pub(super) body: Value,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Ledger {
     pub(super) requests: Vec<Seen>,
-    pub(super) opened: usize,
     pub(super) closed: usize,
 }
 
@@ -100,7 +100,6 @@ impl Server {
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
                 let (script, ledger) = (script.clone(), shared.clone());
-                ledger.send_modify(|ledger| ledger.opened += 1);
                 connections.spawn(async move {
                     let _ = serve(socket, script, &ledger).await;
                     ledger.send_modify(|ledger| ledger.closed += 1);
@@ -126,8 +125,8 @@ impl Server {
         self.requests().pop().unwrap()
     }
 
-    pub(super) async fn until(&self, holds: impl FnMut(&Ledger) -> bool) -> Ledger {
-        self.ledger.subscribe().wait_for(holds).await.unwrap().clone()
+    pub(super) async fn until(&self, holds: impl FnMut(&Ledger) -> bool) {
+        self.ledger.subscribe().wait_for(holds).await.unwrap();
     }
 }
 
@@ -161,13 +160,13 @@ async fn serve(socket: TcpStream, script: Script, ledger: &watch::Sender<Ledger>
         let mut out = format!("HTTP/1.1 {} X\r\ntransfer-encoding: chunked\r\n{}\r\n", answer.status, answer.headers)
             .into_bytes();
         out.extend(answer.body.chunks(if answer.bytewise { 1 } else { usize::MAX }).flat_map(chunk));
-        if matches!(answer.then, Then::End) {
+        if matches!(answer.then, Then::End | Then::EndAndDropNext) {
             out.extend(chunk(b""));
         }
         socket.write_all(&out).await?;
         match answer.then {
             Then::End => {}
-            Then::Silence => return socket.read_u8().await.map(drop),
+            Then::Silence | Then::EndAndDropNext => return socket.read_u8().await.map(drop),
             Then::Disconnect => return Ok(()),
             Then::Forever(text) => {
                 let again = chunk(text.as_bytes());

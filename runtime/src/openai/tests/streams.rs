@@ -174,13 +174,13 @@ async fn dropping_a_call_closes_its_connection() {
 }
 
 #[tokio::test]
-async fn turns_reuse_connections() {
-    let server = Server::start([hello()]).await;
+async fn a_server_that_drops_each_connection_after_a_reply_loses_no_request() {
+    // The body ends properly. The connection then stays open until the next request reaches it.
+    let server = Server::start([Answer::ok(say("Hello") + &finish("stop")).then(Then::EndAndDropNext)]).await;
     let model = server.model();
-    for _ in 0..20 {
-        ask(&model).await.unwrap();
+    for _ in 0..5 {
+        assert_eq!(ask(&model).await, Ok(Reply::say("Hello")));
     }
-    assert!(server.until(|_| true).await.opened < 10);
 }
 
 #[tokio::test]
