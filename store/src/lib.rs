@@ -1,1 +1,32 @@
+//! Durable logs of opaque records. This crate knows nothing of agents.
+//!
+//! A [`Store`] holds named logs. A log is a sequence of records, and each record belongs to one numbered stream, which
+//! can be read alone. Records are packed into checksummed pages, and pages are all that a [`Backend`] sees.
+//!
+//! Invariants:
+//! - An append is whole or absent, and is on disk before it is acknowledged or can be read.
+//! - Only the newest owner of a log can append, and only at the head that it expects.
+//! - A checkpoint is only a shortcut. Without it, the same state is rebuilt from the records.
 
+mod backend;
+pub mod codec;
+#[cfg(test)]
+mod conformance;
+mod error;
+mod memory;
+mod page;
+mod reader;
+mod sled;
+mod store;
+mod writer;
+
+pub use backend::{Append, Backend, Entry, Head, Lease, Owner};
+pub use error::StoreError;
+pub use page::{Page, Record};
+pub use reader::{Fold, Reader, Streams};
+pub use sled::OpenOptions;
+pub use store::Store;
+pub use writer::Writer;
+
+/// The version of everything that is stored, records included.
+pub const FORMAT: u32 = 1;

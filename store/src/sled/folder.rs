@@ -1,0 +1,171 @@
+//! The store's folder: making it, locking it, checking it, and syncing what sled writes in it.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `format` | The format version |
+//! | `lock` | The lock, and the id of the process that has it |
+//! | `witness` | How many groups were acknowledged. It is outside sled, which drops a damaged tail without a word |
+//! | `sled/` | The database |
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, FileExt},
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use super::{blocking, failure, layout};
+use crate::{FORMAT, StoreError};
+
+const RETRY: Duration = Duration::from_millis(10);
+/// How long sled's own lock may outlast the database that held it.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// How to open a store's folder.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenOptions {
+    /// Whether to make the store if there is none. The default is to.
+    pub create: bool,
+    /// How long to wait for another holder to let go. The default is 5 seconds.
+    pub wait: Duration,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self { create: true, wait: Duration::from_secs(5) }
+    }
+}
+
+pub(super) struct Folder {
+    pub(super) dir: PathBuf,
+    pub(super) db: sled::Db,
+    /// How many groups had been committed when it was opened.
+    pub(super) groups: u64,
+    db_file: File,
+    witness: File,
+    /// Last, so that it is let go after the database.
+    _lock: File,
+}
+
+impl Folder {
+    pub(super) async fn open(dir: &Path, options: OpenOptions) -> Result<Self, StoreError> {
+        let opened = async {
+            let lock = lock(dir, options).await?;
+            let dir = dir.canonicalize()?;
+            blocking(move || Self::open_locked(dir, lock)).await
+        };
+        opened.await.map_err(|error| match error {
+            StoreError::Failed(cause) => StoreError::Failed(format!("opening {}: {cause}", dir.display())),
+            other => other,
+        })
+    }
+
+    fn open_locked(dir: PathBuf, lock: File) -> Result<Self, StoreError> {
+        let damaged = |cause: String| StoreError::Damaged { what: format!("the store at {}", dir.display()), cause };
+        let witness = open_file(&dir.join("witness"))?;
+        let acknowledged = fs::read(dir.join("witness"))?.first_chunk().copied().map_or(0, u64::from_be_bytes);
+        let (format, database) = (dir.join("format"), dir.join("sled"));
+        let new = !format.try_exists()? && acknowledged == 0;
+        if new {
+            // With no format file, any database is one whose making was cut short.
+            fs::write(dir.join(".gitignore"), "*\n")?;
+            if database.try_exists()? {
+                fs::remove_dir_all(&database)?;
+            }
+        } else {
+            match fs::read_to_string(&format).ok().and_then(|text| text.trim().parse().ok()) {
+                Some(FORMAT) => {}
+                Some(version) if version > FORMAT => return Err(StoreError::Newer(version)),
+                _ => return Err(damaged("its `format` file does not hold a version".into())),
+            }
+        }
+        let db = open_database(&database).map_err(|error| match failure(error) {
+            StoreError::Damaged { cause, .. } => damaged(cause),
+            other => other,
+        })?;
+        let groups = layout::groups(&db)?;
+        if groups < acknowledged {
+            return Err(damaged(format!(
+                "only {groups} of its {acknowledged} commits can be read (delete its `witness` file to go on with those)"
+            )));
+        }
+        // What a killed process wrote but never synced is readable now, so it must be durable before anyone acts on it.
+        db.flush().map_err(failure)?;
+        let db_file = File::open(database.join("db"))?;
+        db_file.sync_data()?;
+        if new {
+            sync_all(&[&database.join("conf"), &database, &dir])?;
+            let draft = dir.join("format.new");
+            fs::write(&draft, format!("{FORMAT}\n"))?;
+            sync_all(&[&draft])?;
+            fs::rename(draft, format)?;
+        }
+        sync_all(&[&database, &dir, dir.parent().unwrap_or(&dir)])?;
+        Ok(Self { dir, db, groups, db_file, witness, _lock: lock })
+    }
+
+    /// Writes `batch`, the group with this number, and returns once it is on disk.
+    pub(super) fn commit(&self, mut batch: sled::Batch, group: u64) -> io::Result<()> {
+        layout::write_groups(&mut batch, group);
+        self.db.apply_batch(batch)?;
+        // On Linux sled's flush only starts the write. The sync is what survives a power cut.
+        self.db.flush()?;
+        self.db_file.sync_data()?;
+        // It needs no sync: a witness that is behind accuses nobody.
+        self.witness.write_all_at(&group.to_be_bytes(), 0)
+    }
+}
+
+async fn lock(dir: &Path, options: OpenOptions) -> Result<File, StoreError> {
+    let path = dir.join("lock");
+    let used = dir.is_file() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    // The lock file is made first, and looked for after the listing, so a store that is being made is not foreign.
+    if !path.is_file() && !dir.join("sled/db").is_file() {
+        if used {
+            return Err(StoreError::Foreign(dir.into()));
+        } else if !options.create {
+            return Err(StoreError::Missing(dir.into()));
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+        fs::set_permissions(dir, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    }
+    let (mut lock, began) = (open_file(&path)?, Instant::now());
+    loop {
+        match lock.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Err(TryLockError::WouldBlock) if began.elapsed() < options.wait => tokio::time::sleep(RETRY).await,
+            Err(TryLockError::WouldBlock) => {
+                let id = fs::read_to_string(&path)?.parse::<u32>();
+                let holder = id.map_or("another process".into(), |id| format!("process {id}"));
+                return Err(StoreError::Busy { dir: dir.into(), holder });
+            }
+        }
+    }
+    lock.set_len(0)?;
+    write!(lock, "{}", std::process::id())?;
+    Ok(lock)
+}
+
+fn open_database(path: &Path) -> sled::Result<sled::Db> {
+    // The segment size is fixed when the database is made, and `layout::PART_BYTES` depends on it.
+    let config = sled::Config::new().path(path).cache_capacity(64 << 20).segment_size(8 << 20).flush_every_ms(None);
+    let began = Instant::now();
+    loop {
+        match config.open() {
+            Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock") && began.elapsed() < LINGER => {
+                std::thread::sleep(RETRY);
+            }
+            opened => return opened,
+        }
+    }
+}
+
+fn open_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path)
+}
+
+fn sync_all(paths: &[&Path]) -> io::Result<()> {
+    paths.iter().try_for_each(|path| File::open(path)?.sync_all())
+}

@@ -1,0 +1,109 @@
+//! Appending to a log, as its owner.
+
+use bytes::Bytes;
+
+use crate::{Append, Fold, Head, Lease, Reader, Record, StoreError, codec, page::Packer, reader::Folded};
+
+/// No checkpoint is made for a tail shorter than this, which replays in about a millisecond.
+const CHECKPOINT_AFTER_BYTES: usize = 256 << 10;
+
+/// The owner of one log. It gathers records, then commits them together. After an error, drop it and own the log anew.
+pub struct Writer {
+    committed: Reader,
+    lease: Lease,
+    /// The head once what is gathered has been committed.
+    head: Head,
+    folded: Folded,
+    packer: Packer,
+    scratch: Vec<u8>,
+    checkpoint: Option<Bytes>,
+    label: Option<Bytes>,
+}
+
+impl Writer {
+    pub(crate) fn new(committed: Reader, lease: Lease) -> Self {
+        let (folded, packer, scratch) = Default::default();
+        Self { committed, lease, head: lease.head, folded, packer, scratch, checkpoint: None, label: None }
+    }
+
+    /// Rebuilds `state` from the log, so that appends can go on from it.
+    pub async fn recover(&mut self, state: &mut impl Fold) -> Result<(), StoreError> {
+        self.folded = self.committed.fold_whole(state).await?;
+        Ok(())
+    }
+
+    /// Makes the next commit drop all that the log holds, under a new epoch.
+    pub fn replace(&mut self) {
+        self.head = Head { epoch: self.lease.head.epoch + u32::from(self.lease.head.len > 0), len: 0 };
+        (self.folded, self.packer) = Default::default();
+    }
+
+    /// The log as far as it is committed.
+    pub fn committed(&self) -> &Reader {
+        &self.committed
+    }
+
+    /// The head that the next commit will make.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// Gathers one record, whose bytes `write` supplies.
+    pub fn push(&mut self, stream: u32, write: impl FnOnce(&mut Vec<u8>)) -> Result<(), StoreError> {
+        self.scratch.clear();
+        write(&mut self.scratch);
+        if self.scratch.len() > codec::RECORD_BYTES {
+            return Err(StoreError::TooLarge(self.scratch.len()));
+        }
+        let previous = self.folded.streams.extend(stream, self.head.len);
+        self.packer.push(Record { offset: self.head.len, stream, previous, bytes: &self.scratch });
+        self.head.len += 1;
+        self.folded.tail_bytes += self.scratch.len();
+        self.scratch.clear();
+        self.scratch.shrink_to(4096);
+        Ok(())
+    }
+
+    /// Sets the label that listings show, with the next commit.
+    pub fn label(&mut self, label: Vec<u8>) {
+        self.label = Some(label.into());
+    }
+
+    /// Adds a checkpoint of the state after all gathered records, if the log has grown enough to be worth one.
+    ///
+    /// That is when the tail is several times the last checkpoint, so checkpoints are a bounded share of all writing.
+    pub fn offer_checkpoint(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.folded.tail_bytes < CHECKPOINT_AFTER_BYTES.max(8 * self.folded.checkpoint_bytes) {
+            return;
+        }
+        let mut bytes = Vec::new();
+        codec::encode(&(self.head.len, &self.folded.streams), &mut bytes);
+        write(&mut bytes);
+        codec::seal(&mut bytes);
+        (self.folded.tail_bytes, self.folded.checkpoint_bytes) = (0, bytes.len());
+        self.checkpoint = (bytes.len() <= codec::RECORD_BYTES).then(|| bytes.into());
+    }
+
+    /// Writes what was gathered, atomically, and returns once it is durable.
+    pub async fn commit(&mut self) -> Result<(), StoreError> {
+        if self.head == self.lease.head {
+            return Ok(());
+        }
+        let append = Append {
+            name: self.committed.name.clone(),
+            lease: self.lease,
+            head: self.head,
+            pages: self.packer.take(),
+            checkpoint: self.checkpoint.take(),
+            label: self.label.take(),
+        };
+        self.committed.backend.append(append).await?;
+        (self.lease.head, self.committed.head) = (self.head, self.head);
+        Ok(())
+    }
+
+    /// Gives the log up. A failure is harmless, because the next owner takes over in any case.
+    pub async fn release(&self) {
+        let _ = self.committed.backend.release(&self.committed.name, self.lease.owner).await;
+    }
+}
