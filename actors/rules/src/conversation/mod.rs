@@ -1,0 +1,173 @@
+//! A member's conversation, rebuilt from its own records alone.
+//!
+//! Messages are only added when a turn starts or ends, so each request begins with the one before it. The exceptions
+//! are a summary, and user text that no reply followed, which later mail joins.
+
+mod compact;
+mod cut;
+
+use std::sync::Arc;
+
+pub use self::cut::read_output;
+pub(crate) use self::{
+    compact::{SUMMARY_FRAME_BYTES, opening, summary_bytes},
+    cut::cut_bytes,
+};
+use crate::{
+    AskId, CallId, Event, MailKind, Message, Offset, Purpose, RUNTIME, Record, ReportStatus, RunStatus, Text, envelope,
+};
+
+/// What a member's model has been told, and what it is about to be.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conversation {
+    messages: Arc<Vec<Message>>,
+    /// Results and mail that the next turn will add.
+    results: Vec<Unread>,
+    mail: Vec<Letter>,
+    /// The place of each reply in `messages`, with the start of the turn that it answered.
+    replies: Vec<(usize, Offset)>,
+    last_turn: Offset,
+    task: Text,
+    was_cancelled: bool,
+    summaries: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Unread {
+    call: CallId,
+    at: Offset,
+    tool: Text,
+    result: Text,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Letter {
+    at: Offset,
+    from: Text,
+    kind: MailKind,
+    text: Text,
+    ask: Option<AskId>,
+    status: Option<ReportStatus>,
+}
+
+impl Conversation {
+    /// The messages. Changing the conversation while a clone of them lives copies them.
+    pub fn messages(&self) -> &Arc<Vec<Message>> {
+        &self.messages
+    }
+
+    /// How many summaries have replaced earlier messages since this was made.
+    pub fn summaries(&self) -> u32 {
+        self.summaries
+    }
+
+    /// Whether `event` changes a conversation. Others need not be passed to [`Conversation::apply`].
+    pub fn is_changed_by(event: &Event) -> bool {
+        matches!(
+            event,
+            Event::HistoryAdded { .. }
+                | Event::MailQueued { .. }
+                | Event::MailWithdrawn { .. }
+                | Event::TurnStarted { .. }
+                | Event::Replied { .. }
+                | Event::ToolEnded { .. }
+                | Event::Compacted { .. }
+                | Event::RunEnded { status: RunStatus::Cancelled, .. }
+        )
+    }
+
+    /// Takes in the member's next record.
+    pub fn apply(&mut self, at: Offset, event: &Event) {
+        match event {
+            Event::HistoryAdded { messages } => messages.iter().for_each(|message| self.push(message.clone())),
+            Event::MailQueued { from, kind, text, ask, report } => {
+                let (from, text, status) = (from.clone(), text.clone(), report.map(|(_, status)| status));
+                self.mail.push(Letter { at, from, kind: *kind, text, ask: *ask, status });
+            }
+            Event::MailWithdrawn { mail, .. } => self.mail.retain(|letter| mail.binary_search(&letter.at).is_err()),
+            Event::ToolEnded { call, tool, result, .. } => {
+                self.results.push(Unread { call: *call, at, tool: tool.clone(), result: result.clone() });
+            }
+            Event::TurnStarted { purpose, context_tokens, .. } => {
+                self.read_results(*context_tokens);
+                if *purpose == Purpose::Work {
+                    self.read_mail(*context_tokens);
+                    self.last_turn = at;
+                }
+            }
+            Event::Replied { reply, .. } if !reply.text.is_empty() || !reply.calls.is_empty() => {
+                self.push(Message::Assistant(reply.clone()));
+            }
+            Event::Compacted { summary, standing, .. } => self.compact(summary, standing),
+            Event::RunEnded { status: RunStatus::Cancelled, .. } => self.was_cancelled = true,
+            _ => {}
+        }
+    }
+
+    /// Rebuilds a conversation from its member's records, oldest first.
+    pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        let mut conversation = Self::default();
+        records.into_iter().for_each(|record| conversation.apply(record.offset, &record.event));
+        conversation
+    }
+
+    fn push(&mut self, message: Message) {
+        let messages = Arc::make_mut(&mut self.messages);
+        match (messages.last_mut(), &message) {
+            // Many servers refuse two user messages in a row.
+            (Some(Message::User(earlier)), Message::User(text)) => *earlier = format!("{earlier}\n\n{text}").into(),
+            (_, Message::Assistant(_)) => {
+                self.replies.push((messages.len(), self.last_turn));
+                messages.push(message);
+            }
+            _ => messages.push(message),
+        }
+    }
+
+    fn read_results(&mut self, window: Option<u64>) {
+        let mut results = std::mem::take(&mut self.results);
+        results.sort_unstable_by_key(|unread| unread.call);
+        let room = cut::share(results.iter().map(|unread| unread.result.len()), window);
+        for Unread { call, at, tool, result } in results.drain(..) {
+            self.push(Message::Tool { call, result: cut::result(result, &tool, at, room) });
+        }
+        self.results = results;
+    }
+
+    fn read_mail(&mut self, window: Option<u64>) {
+        let mut mail = std::mem::take(&mut self.mail);
+        if std::mem::take(&mut self.was_cancelled) {
+            let text = "The last run was cancelled, and so was every member under you.".into();
+            mail.insert(
+                0,
+                Letter { at: Offset(0), from: RUNTIME.into(), kind: MailKind::Notice, text, ask: None, status: None },
+            );
+        }
+        let is_work = |letter: &Letter| matches!(letter.kind, MailKind::Prompt | MailKind::Task);
+        let room = cut::share(mail.iter().filter(|letter| !is_work(letter)).map(|letter| letter.text.len()), window);
+        let (mut text, mut headed) = (String::new(), false);
+        for letter in &mail {
+            text.push_str(if text.is_empty() { "" } else { "\n\n" });
+            if is_work(letter) {
+                self.task = letter.text.clone();
+            }
+            match letter.kind {
+                MailKind::Prompt => text.push_str(&letter.text),
+                MailKind::Task => envelope::push_escaped(&mut text, &letter.text),
+                kind => {
+                    if !std::mem::replace(&mut headed, true) {
+                        text.extend([envelope::HEADING, "\n"]);
+                    }
+                    let body = cut::text(&letter.text, Some(letter.at), room);
+                    envelope::push(&mut text, &letter.from, kind, letter.ask, letter.status, &body);
+                }
+            }
+        }
+        if !text.is_empty() {
+            self.push(Message::User(if *self.task == text { self.task.clone() } else { text.into() }));
+        } else if matches!(self.messages.last(), Some(Message::Assistant(_))) {
+            // A run that stopped on a bad answer was resumed, and a request can't end with the model's own words.
+            self.push(Message::user("Go on."));
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! What a team is made of. It is logged with the team, so the rules need nothing else to decide.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Budget, Json, Millis, ModelInfo, TeamTool, Text, ToolSpec, briefing};
+
+/// A lead, every agent that it can reach, and what binds them all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Definitions {
+    /// The agents. The first is the lead.
+    pub agents: Vec<AgentDef>,
+    /// The limits of the whole tree.
+    pub limits: Limits,
+    /// Each run's budget, unless the run has its own.
+    pub budget: Budget,
+    /// Whether members share a task board.
+    pub board: bool,
+    /// Patterns of tools that need approval, whoever calls them.
+    pub approve: Vec<Text>,
+    /// Patterns of tools that nobody may call.
+    pub deny: Vec<Text>,
+    /// Where these came from, for whoever must load them again.
+    pub origin: Option<Json>,
+}
+
+impl Definitions {
+    /// Works out what depends on the whole. Call it once, after the last change.
+    pub fn measured(mut self) -> Self {
+        for index in 0..self.agents.len() {
+            self.agents[index].briefing_bytes = briefing::most_bytes(&self, &self.agents[index]) as u64;
+        }
+        self
+    }
+
+    /// The place of the agent with this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.agents.iter().position(|agent| *agent.name == *name)
+    }
+
+    /// The agent with this name.
+    pub fn agent(&self, name: &str) -> Option<&AgentDef> {
+        self.position(name).map(|index| &self.agents[index])
+    }
+
+    /// A model with no price that `agent`, or any agent under it, could use.
+    pub fn unpriced_under<'a>(&'a self, agent: &'a AgentDef) -> Option<&'a ModelInfo> {
+        let mut reached = vec![agent];
+        let mut next = 0;
+        while let Some(&agent) = reached.get(next) {
+            for child in agent.children().filter_map(|name| self.agent(name)) {
+                if !reached.iter().any(|seen| seen.name == child.name) {
+                    reached.push(child);
+                }
+            }
+            next += 1;
+        }
+        reached
+            .iter()
+            .flat_map(|agent| &agent.models)
+            .flat_map(|choice| &choice.chain)
+            .find(|model| model.price.is_none())
+    }
+}
+
+/// One agent, without its code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentDef {
+    /// Its name.
+    pub name: Text,
+    /// What those who may start it are told.
+    pub description: Text,
+    /// What it is told.
+    pub instructions: Text,
+    /// Its models. The first is the default, and only a specialist's starter can choose another.
+    pub models: Vec<ModelChoice>,
+    /// Its own tools.
+    pub tools: Vec<ToolDef>,
+    /// Patterns of the tools that its set-up finds.
+    pub toolsets: Vec<Text>,
+    /// Patterns of tools that need approval.
+    pub approve: Vec<Text>,
+    /// The agents that it may start.
+    pub starts: Vec<Text>,
+    /// The budget of each of its members, with that member's subtree.
+    pub budget: Budget,
+    /// How far below each of its members the tree may go.
+    pub max_depth: Option<u32>,
+    /// How many members one run may start under each of its members, counting that member.
+    pub max_instances: Option<u32>,
+    /// Narrows the team tools that it is offered.
+    pub team_tools: Option<Vec<TeamTool>>,
+    /// How it starts members.
+    pub start_tools: StartTools,
+    /// Whether its starter may choose its instructions, tools and model.
+    pub dynamic: bool,
+    /// Lets it create sub-agents.
+    pub subagents: Option<SubAgents>,
+    /// Makes it plan work for parallel workers.
+    pub fan_out: Option<FanOut>,
+    /// The schema of its output.
+    pub output: Option<Json>,
+    /// Whether guardrails see its tool calls first.
+    pub guarded: bool,
+    /// Whether each member must be set up before its first turn.
+    pub sets_up: bool,
+    /// Whether each member hands something over before it reports.
+    pub hands_over: bool,
+    /// The most bytes that its instructions and tools add to a request. [`Definitions::measured`] sets it.
+    pub briefing_bytes: u64,
+}
+
+impl AgentDef {
+    /// The names of the agents that can be its members' children.
+    pub fn children(&self) -> impl Iterator<Item = &Text> {
+        self.starts.iter().chain(self.fan_out.as_ref().map(|fan_out| &fan_out.worker))
+    }
+}
+
+/// A model with its fallbacks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    /// What a starter calls it.
+    pub name: Text,
+    /// The model, then each one's fallback.
+    pub chain: Vec<ModelInfo>,
+}
+
+/// One tool, without its code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolDef {
+    /// What people call it in lists of tools, where that differs from what a model may call it.
+    pub id: Option<Text>,
+    /// What a model sees.
+    pub spec: ToolSpec,
+    /// Whether it may run again after a crash.
+    pub repeatable: bool,
+    /// Whether every call needs approval, whatever the lists say.
+    pub needs_approval: bool,
+}
+
+impl ToolDef {
+    /// Whether any of `patterns` means this tool.
+    pub fn is_in(&self, patterns: &[Text]) -> bool {
+        listed(patterns, &self.spec.name) || self.id.as_ref().is_some_and(|id| listed(patterns, id))
+    }
+}
+
+/// Whether `name` is one of `patterns`, or starts with one that ends in `*`.
+pub fn listed(patterns: &[Text], name: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.strip_suffix('*').map_or(**pattern == *name, |stem| name.starts_with(stem)))
+}
+
+/// How an agent starts members.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StartTools {
+    /// With one `start` tool.
+    #[default]
+    Single,
+    /// With a `spawn_<agent>` tool for each agent.
+    PerAgent,
+}
+
+/// The caps on one member's sub-agents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SubAgents {
+    /// How many may have work left. The default is 4.
+    pub max_active: u32,
+    /// How many may exist that have not ended. The default is 32.
+    pub max_retained: u32,
+}
+
+impl Default for SubAgents {
+    fn default() -> Self {
+        Self { max_active: 4, max_retained: 32 }
+    }
+}
+
+/// How an agent spreads a plan over workers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FanOut {
+    /// The workers' agent.
+    pub worker: Text,
+    /// How many workers may have work at once.
+    pub max_parallel: u32,
+    /// What a worker's failure means.
+    pub on_failure: OnFailure,
+}
+
+/// What a fan-out does when a worker ends badly.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFailure {
+    /// The others go on, and the synthesis is told.
+    #[default]
+    Continue,
+    /// The others are cancelled, and the planner fails.
+    Fail,
+}
+
+/// Who may send mail to whom.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Talk {
+    /// Any member to any other.
+    #[default]
+    Team,
+    /// Only parent and child.
+    Tree,
+}
+
+/// The limits of a whole tree. Each is positive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Limits {
+    /// How deep the tree may go. The lead is at depth 0, and the default is 3.
+    pub max_depth: u32,
+    /// How many members one run may start, counting the lead. The default is 12.
+    pub max_instances: u32,
+    /// How many members may be in a model or tool call. Others queue. The default is 4.
+    pub max_concurrent: u32,
+    /// A start is refused while this many members other than the lead have work left.
+    pub max_active: Option<u32>,
+    /// How many messages and asks a mailbox holds. The default is 100.
+    pub mailbox: u32,
+    /// When an ask that sets no timeout gives up. The default is 120 seconds.
+    pub ask_timeout_ms: Millis,
+    /// When a wait that sets no timeout gives up. By default it never does.
+    pub wait_timeout_ms: Option<Millis>,
+    /// Who may send mail to whom.
+    pub talk: Talk,
+    /// How often a member's actor may crash with no progress between. The default is 3.
+    pub max_crashes: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_depth: 3,
+            max_instances: 12,
+            max_concurrent: 4,
+            max_active: None,
+            mailbox: 100,
+            ask_timeout_ms: Millis(120_000),
+            wait_timeout_ms: None,
+            talk: Talk::Team,
+            max_crashes: 3,
+        }
+    }
+}
+
+impl Limits {
+    /// The default limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets [`max_depth`](#structfield.max_depth).
+    pub fn max_depth(self, max_depth: u32) -> Self {
+        Self { max_depth, ..self }
+    }
+
+    /// Sets [`max_instances`](#structfield.max_instances).
+    pub fn max_instances(self, max_instances: u32) -> Self {
+        Self { max_instances, ..self }
+    }
+
+    /// Sets [`max_concurrent`](#structfield.max_concurrent).
+    pub fn max_concurrent(self, max_concurrent: u32) -> Self {
+        Self { max_concurrent, ..self }
+    }
+
+    /// Sets [`max_active`](#structfield.max_active).
+    pub fn max_active(self, max_active: u32) -> Self {
+        Self { max_active: Some(max_active), ..self }
+    }
+
+    /// Sets [`mailbox`](#structfield.mailbox).
+    pub fn mailbox(self, mailbox: u32) -> Self {
+        Self { mailbox, ..self }
+    }
+
+    /// Sets when an ask gives up.
+    pub fn ask_timeout(self, timeout: Duration) -> Self {
+        Self { ask_timeout_ms: timeout.into(), ..self }
+    }
+
+    /// Sets when a wait gives up.
+    pub fn wait_timeout(self, timeout: Duration) -> Self {
+        Self { wait_timeout_ms: Some(timeout.into()), ..self }
+    }
+
+    /// Sets who may send mail to whom.
+    pub fn talk(self, talk: Talk) -> Self {
+        Self { talk, ..self }
+    }
+
+    /// Sets [`max_crashes`](#structfield.max_crashes).
+    pub fn max_crashes(self, max_crashes: u32) -> Self {
+        Self { max_crashes, ..self }
+    }
+
+    /// The name of a limit that is zero, which none may be.
+    pub fn zero_limit(&self) -> Option<&'static str> {
+        let zeros = [
+            ("max_depth", self.max_depth == 0),
+            ("max_instances", self.max_instances == 0),
+            ("max_concurrent", self.max_concurrent == 0),
+            ("max_active", self.max_active == Some(0)),
+            ("mailbox", self.mailbox == 0),
+            ("ask_timeout", self.ask_timeout_ms == Millis(0)),
+            ("wait_timeout", self.wait_timeout_ms == Some(Millis(0))),
+            ("max_crashes", self.max_crashes == 0),
+        ];
+        zeros.into_iter().find_map(|(name, zero)| zero.then_some(name))
+    }
+}
+
+/// What a member is, beyond its agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Just its agent.
+    #[default]
+    Member,
+    /// A member of a dynamic agent, with what its starter chose.
+    Specialist(Box<Choice>),
+    /// A child that its parent defined. It shares its parent's agent.
+    SubAgent(Box<Choice>, crate::Digest),
+    /// A fan-out's worker.
+    Worker,
+}
+
+impl Role {
+    /// What its starter chose, if anything.
+    pub fn choice(&self) -> Option<&Choice> {
+        match self {
+            Self::Specialist(choice) | Self::SubAgent(choice, _) => Some(choice),
+            Self::Member | Self::Worker => None,
+        }
+    }
+
+    /// Whether it is a sub-agent.
+    pub fn is_sub_agent(&self) -> bool {
+        matches!(self, Self::SubAgent(..))
+    }
+}
+
+/// What a starter chose for a specialist or a sub-agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    /// Added instructions.
+    pub instructions: Option<Text>,
+    /// Some of the agent's tools. With none chosen it has them all.
+    pub tools: Option<Vec<Text>>,
+    /// One of the agent's models.
+    pub model: Option<Text>,
+}
