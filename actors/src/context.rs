@@ -38,6 +38,8 @@ pub(crate) struct RunScope {
 pub struct Context {
     pub(crate) run: Arc<RunScope>,
     pub(crate) member: Text,
+    /// The member whose set-up this one works with: itself or, for a sub-agent, its parent.
+    pub(crate) owner: Text,
     pub(crate) call: CallId,
     /// Made when it is first asked for, which also tells the runtime that the tool wants time to clean up.
     pub(crate) cancellation: Arc<OnceLock<CancellationToken>>,
@@ -83,6 +85,11 @@ impl Context {
     /// The name of the member that calls.
     pub fn member(&self) -> &str {
         &self.member
+    }
+
+    /// A name for what is set up for this member, unique across teams. A sub-agent shares its parent's.
+    pub fn set_up_key(&self) -> String {
+        format!("{}-{}", troupe_rules::size::prefix(&self.run.uid, 8), self.owner)
     }
 
     /// A key that is the same each time this call runs, and differs from that of any other call, in any team.

@@ -1,10 +1,50 @@
-//! The supervision tree of a team.
+//! The supervision tree of a team, and the only user of ractor.
+//!
+//! ```text
+//! keeper task ─ team actor ─ lead's actor ─ its children's actors ─ …
+//! ```
+//!
+//! Invariants:
+//! - One actor a team orders its commands and commits their events. It runs no user code.
+//! - Commit, then act: nothing is acknowledged, shown or begun before it is on disk.
+//! - A member has an actor, linked under its parent's, while it or a descendant has work. The actor holds the
+//!   conversation, and its model call dies with it.
+//! - A tool's task belongs to the team's cell, which outlives every actor, so no kill loses a tool's result.
+//! - On any doubt about the store, memory is dropped and the team is loaded again.
 
+mod cell;
+mod check;
+mod clock;
 mod context;
+mod errand;
+mod error;
+mod feed;
+mod guardrail;
+mod history;
+mod host;
+mod keeper;
+mod lead;
+mod limiter;
+mod log;
+mod member;
 mod model;
+mod observer;
+mod operator;
 pub mod schema;
+mod team;
 mod tool;
+mod tree;
+mod turn;
 
+pub use clock::Clock;
 pub use context::{Context, Surroundings};
+pub use error::{Error, SetupError};
+pub use feed::{Cursor, Delta, Item, Page};
+pub use guardrail::{AnyGuardrail, Guardrail, Verdict};
+pub use host::{Capacity, Host, Load, Options, TeamKey};
+pub use lead::{Equipment, Equipped, Kit, Lead};
+pub use log::Listed;
 pub use model::{AnyModel, Model, Request};
+pub use observer::{Injection, Observer};
+pub use operator::Origin;
 pub use tool::{Tool, ToolError};

@@ -4,7 +4,9 @@ use std::{any::Any, fmt, sync::Arc};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use troupe_rules::{Message, ModelError, ModelInfo, Purpose, Reply, Text, ToolSpec};
+use troupe_rules::{Message, ModelError, ModelInfo, Offset, Purpose, Reply, Text, ToolSpec};
+
+use crate::cell::Cell;
 
 /// A language model. One call is one attempt: Troupe does the retrying, budgeting and recording.
 pub trait Model: Send + Sync + 'static {
@@ -71,9 +73,6 @@ impl<M: Model> Erased for M {
     }
 }
 
-/// Receives an answer's text as it is written.
-pub(crate) type DeltaSink = Arc<dyn Fn(&str) + Send + Sync>;
-
 /// One request to a model. Cloning it copies no text.
 #[derive(Clone)]
 pub struct Request {
@@ -81,7 +80,8 @@ pub struct Request {
     pub(crate) messages: Arc<Vec<Message>>,
     pub(crate) max_output_tokens: u64,
     pub(crate) purpose: Purpose,
-    pub(crate) deltas: Option<DeltaSink>,
+    /// Where the answer's text goes as it is written, and the attempt that it belongs to.
+    pub(crate) deltas: Option<(Arc<Cell>, Offset)>,
 }
 
 /// What stays the same from one of a member's requests to the next. It is made anew when earlier messages change.
@@ -96,12 +96,33 @@ pub(crate) struct Speaker {
     pub(crate) memo: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
+impl Speaker {
+    /// The same speaker, with no memo.
+    pub(crate) fn renewed(&self) -> Self {
+        let Self { member, agent, instructions, introduction, tools, .. } = self;
+        let (member, agent, tools) = (member.clone(), agent.clone(), tools.clone());
+        Self {
+            member,
+            agent,
+            instructions: instructions.clone(),
+            introduction: introduction.clone(),
+            tools,
+            memo: Mutex::default(),
+        }
+    }
+}
+
 impl Request {
     /// A request made by hand, to try a model outside a team.
     pub fn new(instructions: &str, messages: Vec<Message>, tools: Vec<ToolSpec>, max_output_tokens: u64) -> Self {
         let speaker =
             Arc::new(Speaker { instructions: instructions.into(), tools: tools.into(), ..Speaker::default() });
         Self { speaker, messages: Arc::new(messages), max_output_tokens, purpose: Purpose::Work, deltas: None }
+    }
+
+    /// A copy to keep after the call. It streams nothing, and does not keep its runtime alive.
+    pub fn detached(&self) -> Self {
+        Self { deltas: None, ..self.clone() }
     }
 
     /// The name of the member that asks.
@@ -124,6 +145,16 @@ impl Request {
         &self.messages
     }
 
+    /// The first user message: the member's task, or the lead's first prompt.
+    pub fn task(&self) -> &str {
+        self.messages.iter().find(|message| matches!(message, Message::User(_))).map_or("", Message::text)
+    }
+
+    /// How many replies the conversation holds. A script that goes by this is right after a restart too.
+    pub fn replies(&self) -> usize {
+        self.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count()
+    }
+
     /// The tools on offer.
     pub fn tools(&self) -> &[ToolSpec] {
         &self.speaker.tools
@@ -141,8 +172,8 @@ impl Request {
 
     /// Shows a piece of the answer's text to whoever is watching. It is not stored.
     pub fn stream(&self, text: &str) {
-        if let Some(deltas) = &self.deltas {
-            deltas(text);
+        if let Some((cell, attempt)) = &self.deltas {
+            cell.stream(&self.speaker.member, *attempt, text);
         }
     }
 

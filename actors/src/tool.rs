@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use troupe_rules::{Text, ToolSpec};
+use troupe_rules::{Text, ToolDef, ToolSpec};
 
 use crate::{Context, schema};
 
@@ -19,7 +19,8 @@ type Run = dyn Fn(Context, Text) -> BoxFuture<'static, Result<String, ToolError>
 #[derive(Clone)]
 pub struct Tool {
     pub(crate) spec: ToolSpec,
-    pub(crate) repeatable: bool,
+    repeatable: bool,
+    needs_approval: bool,
     pub(crate) timeout: Duration,
     run: Arc<Run>,
 }
@@ -59,6 +60,7 @@ impl Tool {
         Self {
             spec: ToolSpec { name: name.into(), description: description.into(), parameters },
             repeatable: false,
+            needs_approval: false,
             timeout: Duration::from_secs(60),
             run: Arc::new(move |context, arguments| Box::pin(run(context, arguments))),
         }
@@ -72,6 +74,17 @@ impl Tool {
     /// Sets how long one call may take. The default is 60 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Makes every call of it need approval, whichever agent has it.
+    pub fn needs_approval(self) -> Self {
+        Self { needs_approval: true, ..self }
+    }
+
+    /// The tool without its code, as it is logged.
+    #[doc(hidden)]
+    pub fn definition(&self) -> ToolDef {
+        ToolDef { id: None, spec: self.spec.clone(), repeatable: self.repeatable, needs_approval: self.needs_approval }
     }
 
     /// The tool as a model sees it.

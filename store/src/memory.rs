@@ -29,7 +29,11 @@ struct Log {
 }
 
 impl Memory {
-    fn with<T: Send + 'static>(&self, name: &str, act: impl FnOnce(&mut Log) -> Result<T, StoreError>) -> Answer<'_, T> {
+    fn with<T: Send + 'static>(
+        &self,
+        name: &str,
+        act: impl FnOnce(&mut Log) -> Result<T, StoreError>,
+    ) -> Answer<'_, T> {
         Box::pin(ready(match self.logs.read().get(name) {
             Some(log) => act(&mut log.lock()),
             None => act(&mut Log::default()),

@@ -48,6 +48,11 @@ impl Writer {
         self.head
     }
 
+    /// The offset of a stream's last record, gathered or committed.
+    pub fn last(&self, stream: u32) -> Option<u64> {
+        self.folded.streams.last(stream)
+    }
+
     /// Gathers one record, whose bytes `write` supplies.
     pub fn push(&mut self, stream: u32, write: impl FnOnce(&mut Vec<u8>)) -> Result<(), StoreError> {
         self.scratch.clear();

@@ -125,7 +125,8 @@ impl Committer {
         }
         self.group.logs.clear();
         for respond in self.group.waiting.drain(..) {
-            let _ = respond.send(self.failure.as_ref().map_or(Ok(()), |error| Err(StoreError::Unknown(error.to_string()))));
+            let _ =
+                respond.send(self.failure.as_ref().map_or(Ok(()), |error| Err(StoreError::Unknown(error.to_string()))));
         }
     }
 }

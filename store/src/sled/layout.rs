@@ -96,7 +96,13 @@ pub(super) fn head(db: &Db, name: &str) -> Result<Head, StoreError> {
     Ok(Head { epoch, len: last.map_or(0, |(key, _)| end_in(&key)) })
 }
 
-pub(super) fn pages(db: &Db, name: &str, epoch: u32, offsets: Range<u64>, bytes: usize) -> Result<Vec<Page>, StoreError> {
+pub(super) fn pages(
+    db: &Db,
+    name: &str,
+    epoch: u32,
+    offsets: Range<u64>,
+    bytes: usize,
+) -> Result<Vec<Page>, StoreError> {
     let mut parts = db.range(page_key(name, epoch, offsets.start + 1)..page_key(name, epoch, u64::MAX)).peekable();
     let pages = std::iter::from_fn(|| {
         let page = parts.next()?.map(|(key, first)| {
@@ -115,7 +121,8 @@ pub(super) fn pages(db: &Db, name: &str, epoch: u32, offsets: Range<u64>, bytes:
 }
 
 pub(super) fn checkpoint(db: &Db, name: &str, epoch: u32) -> Result<Option<Bytes>, StoreError> {
-    let parts: Vec<IVec> = db.scan_prefix(in_epoch(b'c', name, epoch)).values().collect::<Result<_, _>>().map_err(failure)?;
+    let parts: Vec<IVec> =
+        db.scan_prefix(in_epoch(b'c', name, epoch)).values().collect::<Result<_, _>>().map_err(failure)?;
     Ok((!parts.is_empty()).then(|| parts.concat().into()))
 }
 

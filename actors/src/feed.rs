@@ -1,0 +1,233 @@
+//! Reading teams: their state, their feed, and live deltas. Reading never loads or drives a team.
+
+use std::{
+    fmt,
+    ops::ControlFlow::{Break, Continue},
+    str::FromStr,
+};
+
+use futures_util::Stream;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast::error::RecvError;
+use troupe_rules::{Event, MemberId, Millis, Offset, RunId, State, Text};
+use troupe_store::{self as store, Head, Reader, StoreError};
+
+use crate::{
+    Error, Host, Listed, TeamKey,
+    log::{self, Rebuilt, Stored},
+};
+
+/// A page of the feed ends after this many items, or this many stored bytes.
+const PAGE: (usize, usize) = (1000, 1 << 20);
+
+/// A place in a team's feed, written `<epoch>:<offset>`. Reading after it has no gap and no repeat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Cursor {
+    /// Rises when the team's log is replaced.
+    pub epoch: u32,
+    /// How many items there are up to here.
+    pub offset: u64,
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.epoch, self.offset)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parsed = text
+            .trim()
+            .split_once(':')
+            .and_then(|(epoch, offset)| Some(Self { epoch: epoch.parse().ok()?, offset: offset.parse().ok()? }));
+        parsed.ok_or_else(|| Error::Invalid(format!("{text:.40?} is not a cursor; one looks like 1:42")))
+    }
+}
+
+impl From<Cursor> for String {
+    fn from(cursor: Cursor) -> Self {
+        cursor.to_string()
+    }
+}
+
+impl TryFrom<String> for Cursor {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+/// One item of a team's feed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Item {
+    /// Its place.
+    pub cursor: Cursor,
+    /// When it happened.
+    pub at: Millis,
+    /// Its run, or the last before it.
+    pub run: RunId,
+    /// Whose log it is in. What concerns the whole team is in the lead's.
+    pub member: Text,
+    /// That member's parent.
+    pub parent: Option<Text>,
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+    /// Whether it is the first item that one command caused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opens_step: bool,
+}
+
+impl Item {
+    fn decode(epoch: u32, record: store::Record<'_>) -> Result<Self, String> {
+        let Stored { at, run, opens_step, member, parent, event } = log::decode(record)?;
+        let (cursor, parent) =
+            (Cursor { epoch, offset: record.offset + 1 }, (!parent.is_empty()).then(|| parent.into()));
+        Ok(Self { cursor, at, run, member: member.into(), parent, event, opens_step })
+    }
+}
+
+/// Consecutive items of a feed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Page {
+    /// The items.
+    pub items: Vec<Item>,
+    /// Where to read on from.
+    pub cursor: Cursor,
+    /// Whether there was nothing after it when it was read.
+    pub at_end: bool,
+    /// Whether there never will be, because the team has closed.
+    pub closed: bool,
+}
+
+/// A piece of an answer as it is written. Deltas are not stored, and those of a failed attempt come to nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Delta {
+    /// More text.
+    Text {
+        /// Who writes.
+        member: Text,
+        /// Names the attempt. It is one less than the offset in the cursor of the attempt's `turn_started`.
+        attempt: Offset,
+        /// The text.
+        text: Text,
+    },
+    /// The reader fell behind, and missed some.
+    Lagged {
+        /// How many.
+        missed: u64,
+    },
+}
+
+impl Host {
+    /// A team's durable state.
+    pub async fn state(&self, key: &TeamKey) -> Result<State, Error> {
+        let mut rebuilt = Rebuilt::default();
+        self.reader(key).await?.fold(&mut rebuilt).await?;
+        Ok(rebuilt.0)
+    }
+
+    pub(crate) async fn reader(&self, key: &TeamKey) -> Result<Reader, Error> {
+        let reader = self.0.store.read(key.log()).await?;
+        if reader.head().len == 0 { Err(Error::UnknownTeam(key.team().clone())) } else { Ok(reader) }
+    }
+
+    /// Up to `limit` teams after `after`, in order of name: those of one tenant or, with none, of all.
+    pub async fn list(
+        &self,
+        tenant: Option<&str>,
+        after: Option<&TeamKey>,
+        limit: usize,
+    ) -> Result<Vec<(TeamKey, Listed)>, Error> {
+        let prefix = tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
+        let entries = self.0.store.list(&prefix, after.map_or("", |key| key.log()), limit).await?;
+        let teams = entries.iter().map(|entry| {
+            let (tenant, team) = entry.name.split_once('/').unwrap_or_default();
+            Ok((TeamKey::new(tenant, team)?, Listed::decode(team, &entry.label)))
+        });
+        teams.collect()
+    }
+
+    /// One member's whole log, in time proportional to its length.
+    pub async fn member_log(&self, key: &TeamKey, member: &str) -> Result<Page, Error> {
+        let (reader, mut rebuilt) = (self.reader(key).await?, Rebuilt::default());
+        let streams = reader.fold(&mut rebuilt).await?;
+        let (Head { epoch, len }, mut items) = (reader.head(), Vec::new());
+        let visit = |record: store::Record<'_>| {
+            items.push(Item::decode(epoch, record)?);
+            Ok(Continue(()))
+        };
+        reader.scan_back(streams.last(rebuilt.0.find(member)?.0).unwrap_or(len), visit).await?;
+        items.reverse();
+        Ok(Page { items, cursor: Cursor { epoch, offset: len }, at_end: true, closed: rebuilt.0.is_closed() })
+    }
+
+    /// The next page of the feed after a cursor, or from its start. If `follow`, it waits until there is something.
+    pub async fn events(&self, key: &TeamKey, after: Option<Cursor>, follow: bool) -> Result<Page, Error> {
+        let cell = self.0.cell(key);
+        loop {
+            // Made before the read, so that a commit between the read and the wait is not missed.
+            let changed = cell.changed.notified();
+            match self.page(key, after).await {
+                Ok(page) if follow && page.items.is_empty() && !page.closed => {}
+                Err(Error::Store(StoreError::Replaced(_))) => continue,
+                page => return page,
+            }
+            self.0.halted.run_until_cancelled(changed).await.ok_or(Error::ShutDown)?;
+        }
+    }
+
+    async fn page(&self, key: &TeamKey, after: Option<Cursor>) -> Result<Page, Error> {
+        let reader = self.0.store.read(key.log()).await?;
+        let Head { epoch, len } = reader.head();
+        let mut cursor = after.unwrap_or(Cursor { epoch, offset: 0 });
+        let mut items = Vec::new();
+        if len == 0 && (after.is_none() || epoch == 1) {
+            return Err(Error::UnknownTeam(key.team().clone()));
+        } else if cursor > (Cursor { epoch, offset: len }) {
+            return Err(Error::Invalid(format!(
+                "the cursor {cursor} is from the future: the feed ends at {epoch}:{len}"
+            )));
+        } else if cursor.epoch < epoch {
+            cursor = Cursor { epoch, offset: 0 };
+            let (at, run, event) = (self.0.clock.now(), RunId::default(), Event::EpochRestarted {});
+            items.push(Item { cursor, at, run, member: Text::default(), parent: None, event, opens_step: false });
+        }
+        let mut bytes = 0;
+        let visit = |record: store::Record<'_>| {
+            items.push(Item::decode(epoch, record)?);
+            bytes += record.bytes.len();
+            Ok(if items.len() >= PAGE.0 || bytes >= PAGE.1 { Break(()) } else { Continue(()) })
+        };
+        reader.scan(cursor.offset, visit).await?;
+        let closed = match items.last() {
+            Some(last) => matches!(last.event, Event::TeamClosed {}),
+            None => matches!(
+                log::event_of(&reader, MemberId::LEAD, Offset(len.wrapping_sub(1))).await?,
+                Some(Event::TeamClosed {})
+            ),
+        };
+        cursor = items.last().map_or(cursor, |last| last.cursor);
+        Ok(Page { items, cursor, at_end: cursor.offset == len, closed })
+    }
+
+    /// The text of every member's answers, from now on, as it is written.
+    pub fn deltas(&self, key: &TeamKey) -> impl Stream<Item = Delta> + Send + use<> {
+        let cell = self.0.cell(key);
+        futures_util::stream::unfold((cell.subscribe(), cell), |(mut deltas, cell)| async move {
+            let delta = match cell.shared.halted.run_until_cancelled(deltas.recv()).await? {
+                Ok(delta) => delta,
+                Err(RecvError::Lagged(missed)) => Delta::Lagged { missed },
+                Err(RecvError::Closed) => return None,
+            };
+            Some((delta, (deltas, cell)))
+        })
+    }
+}

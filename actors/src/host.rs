@@ -1,0 +1,256 @@
+//! The host: what all of one runtime's teams share, and its shutdown.
+
+use std::{
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use troupe_rules::{Text, size};
+use troupe_store::Store;
+
+use crate::{
+    Clock, Error, Lead, Observer, Surroundings,
+    cell::{Cell, Input},
+    limiter::Limiter,
+};
+
+/// Names a team. Another tenant's team of the same name is another team.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TeamKey {
+    tenant: Text,
+    team: Text,
+    log: Text,
+}
+
+impl TeamKey {
+    /// Checks both names.
+    pub fn new(tenant: &str, team: &str) -> Result<Self, Error> {
+        for (what, name) in [("tenant", tenant), ("team", team)] {
+            let allowed = |c: char| c.is_alphanumeric() || "_-.:@".contains(c);
+            if !(1..=size::NAME_BYTES).contains(&name.len())
+                || !name.chars().all(allowed)
+                || name.starts_with(['.', '-'])
+            {
+                return Err(Error::Invalid(format!(
+                    "{:?} can't name a {what}: use 1 to {} bytes of letters, digits and `_-.:@`, and start with neither `.` nor `-`",
+                    size::prefix(name, 80),
+                    size::NAME_BYTES
+                )));
+            }
+        }
+        Ok(Self { tenant: tenant.into(), team: team.into(), log: format!("{tenant}/{team}").into() })
+    }
+
+    /// The tenant.
+    pub fn tenant(&self) -> &Text {
+        &self.tenant
+    }
+
+    /// The team's name.
+    pub fn team(&self) -> &Text {
+        &self.team
+    }
+
+    /// The name of its log in the store.
+    pub fn log(&self) -> &Text {
+        &self.log
+    }
+}
+
+/// Caps across all teams. Tenants take turns under each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    /// Model calls at once. The default is 256.
+    pub model_calls: usize,
+    /// Tool calls at once. The default is 256.
+    pub tool_calls: usize,
+    /// Teams that run at once. Others' calls are recorded, and their work waits. The default is 10,000.
+    pub loaded_teams: usize,
+}
+
+impl Default for Capacity {
+    fn default() -> Self {
+        Self { model_calls: 256, tool_calls: 256, loaded_teams: 10_000 }
+    }
+}
+
+/// How much is going on now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Load {
+    /// Model calls in flight.
+    pub model_calls: usize,
+    /// Tool calls and chores in flight.
+    pub tool_calls: usize,
+    /// Teams that are loaded.
+    pub loaded_teams: usize,
+}
+
+/// What a host is made with, besides its store.
+#[derive(Default)]
+pub struct Options {
+    /// The leads whose teams it can run.
+    pub leads: Vec<Lead>,
+    /// Its caps.
+    pub capacity: Capacity,
+    /// Its clock.
+    pub clock: Clock,
+    /// What its tools are given.
+    pub surroundings: Surroundings,
+    /// Sees its commits.
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+/// Runs teams. Dropping it stops them where they are, as the death of the process would.
+pub struct Host(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) store: Store,
+    pub(crate) leads: HashMap<Text, Arc<Lead>>,
+    pub(crate) clock: Clock,
+    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) model_calls: Arc<Limiter>,
+    pub(crate) tool_calls: Arc<Limiter>,
+    pub(crate) loaded_teams: Arc<Limiter>,
+    pub(crate) tokio: tokio::runtime::Handle,
+    /// The keepers and the errands.
+    pub(crate) tasks: TaskTracker,
+    /// Nothing new begins.
+    pub(crate) draining: CancellationToken,
+    /// The same as a flag, since asking a token takes a lock.
+    is_draining: AtomicBool,
+    /// Everything stops.
+    pub(crate) halted: CancellationToken,
+    cells: Mutex<HashMap<Text, Weak<Cell>>>,
+}
+
+impl Shared {
+    pub(crate) fn is_draining(&self) -> bool {
+        self.is_draining.load(Ordering::Acquire)
+    }
+
+    fn drain(&self) {
+        self.is_draining.store(true, Ordering::Release);
+        self.draining.cancel();
+    }
+
+    pub(crate) fn halt(&self) {
+        self.drain();
+        self.halted.cancel();
+    }
+
+    pub(crate) fn cell(self: &Arc<Self>, key: &TeamKey) -> Arc<Cell> {
+        let mut cells = self.cells.lock();
+        let entry = cells.entry(key.log.clone()).or_default();
+        entry.upgrade().unwrap_or_else(|| {
+            let cell = Arc::new(Cell::new(key.clone(), self.clone()));
+            *entry = Arc::downgrade(&cell);
+            cell
+        })
+    }
+
+    /// A cell has been dropped. A new one may already have taken its place.
+    pub(crate) fn forget(&self, key: &TeamKey) {
+        let mut cells = self.cells.lock();
+        if cells.get(&key.log).is_some_and(|cell| cell.strong_count() == 0) {
+            cells.remove(&key.log);
+        }
+    }
+
+    fn cells(&self) -> Vec<Arc<Cell>> {
+        self.cells.lock().values().filter_map(Weak::upgrade).collect()
+    }
+}
+
+impl Host {
+    /// A host on `store`. It runs nothing until it is asked to.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn new(store: Store, options: Options) -> Self {
+        let Options { leads, capacity, clock, mut surroundings, observer } = options;
+        surroundings.store_dir = store.dir().map(Into::into);
+        let named = |lead: Lead| Some((lead.definitions.agents.first()?.name.clone(), Arc::new(lead)));
+        let tasks = TaskTracker::new();
+        tasks.close();
+        Self(Arc::new(Shared {
+            store,
+            leads: leads.into_iter().filter_map(named).collect(),
+            clock,
+            surroundings: Arc::new(surroundings),
+            observer,
+            model_calls: Limiter::new(capacity.model_calls),
+            tool_calls: Limiter::new(capacity.tool_calls),
+            loaded_teams: Limiter::new(capacity.loaded_teams),
+            tokio: tokio::runtime::Handle::current(),
+            tasks,
+            draining: CancellationToken::new(),
+            is_draining: AtomicBool::new(false),
+            halted: CancellationToken::new(),
+            cells: Mutex::default(),
+        }))
+    }
+
+    /// Its store.
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Its clock.
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    /// The registered lead with this name.
+    pub fn lead(&self, name: &str) -> Option<&Arc<Lead>> {
+        self.0.leads.get(name)
+    }
+
+    /// How much is going on now.
+    pub fn load(&self) -> Load {
+        let Shared { model_calls, tool_calls, loaded_teams, .. } = &*self.0;
+        Load { model_calls: model_calls.held(), tool_calls: tool_calls.held(), loaded_teams: loaded_teams.held() }
+    }
+
+    /// Returns once no team is loaded and no tool is running.
+    pub async fn quiet(&self) {
+        self.0.tasks.wait().await;
+    }
+
+    /// Begins nothing new, gives calls in flight `grace` to finish, and then stops. Every team can be resumed.
+    pub async fn shutdown(&self, grace: Duration) {
+        self.0.drain();
+        self.0.cells().iter().for_each(|cell| cell.wake());
+        self.0.clock.timeout(grace, self.quiet()).await;
+        self.halt().await;
+    }
+
+    /// Stops everything where it is, and records nothing more.
+    pub async fn halt(&self) {
+        self.0.halt();
+        self.quiet().await;
+    }
+
+    /// Kills the actor of a member or, with none, of the team. Says whether there was one.
+    pub async fn kill(&self, key: &TeamKey, member: Option<&str>) -> bool {
+        let cell = self.0.cell(key);
+        let Some(member) = member else { return cell.kill() };
+        let (respond, killed) = oneshot::channel();
+        cell.push(Input::Kill(member.into(), respond));
+        killed.await.unwrap_or(false)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.0.halt();
+    }
+}

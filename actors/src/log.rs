@@ -1,0 +1,144 @@
+//! A team's records in the store: their encoding, and what is rebuilt from them.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use serde::{Deserialize, Serialize};
+use troupe_rules::{Conversation, Event, MemberId, Millis, Offset, Record, RunId, RunStatus, State, Text, Usage};
+use troupe_store::{self as store, Fold, Reader, StoreError, Writer, codec};
+
+/// A record as it is stored. It names its member and that member's parent, so the feed can be read without any state.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Stored<'a, E> {
+    pub(crate) at: Millis,
+    pub(crate) run: RunId,
+    pub(crate) opens_step: bool,
+    pub(crate) member: &'a str,
+    /// Empty for the lead.
+    pub(crate) parent: &'a str,
+    pub(crate) event: E,
+}
+
+pub(crate) fn decode<'a>(mut record: store::Record<'a>) -> Result<Stored<'a, Event>, String> {
+    codec::decode(&mut record.bytes)
+}
+
+pub(crate) fn record(stored: store::Record<'_>) -> Result<Record, String> {
+    let Stored { at, run, opens_step, event, .. } = decode(stored)?;
+    Ok(Record { offset: Offset(stored.offset), at, run, member: MemberId(stored.stream), opens_step, event })
+}
+
+/// Gathers `records` for a commit. `state` is the state after them.
+pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> Result<(), StoreError> {
+    let mut relabel = false;
+    for &Record { at, run, member: id, opens_step, ref event, .. } in records {
+        let (member, parent) = (state[id].name(), state[id].parent().map_or("", |parent| state[parent].name()));
+        writer.push(id.0, |bytes| codec::encode(&Stored { at, run, opens_step, member, parent, event }, bytes))?;
+        relabel |= matches!(
+            event,
+            Event::TeamCreated { .. }
+                | Event::RunStarted { .. }
+                | Event::RunStopped { .. }
+                | Event::RunResumed { .. }
+                | Event::RunEnded { .. }
+                | Event::TeamClosed {}
+                | Event::ApprovalAsked { .. }
+                | Event::ApprovalDecided { .. }
+                | Event::MemberEnded { .. }
+        );
+    }
+    if let (true, Some(last)) = (relabel, records.last()) {
+        let mut label = Vec::new();
+        codec::encode(&Listed::of(state, last.at), &mut label);
+        writer.label(label);
+    }
+    writer.offer_checkpoint(|bytes| codec::encode(&(State::LAYOUT, state), bytes));
+    Ok(())
+}
+
+/// A team in a listing, as of the last change in how its run stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Listed {
+    /// The team's name.
+    pub team: Text,
+    /// Its lead.
+    pub lead: Text,
+    /// How its last run stands.
+    pub status: RunStatus,
+    /// Whether it has ended for good.
+    pub closed: bool,
+    /// When this was so.
+    pub at: Millis,
+    /// How many members it had.
+    pub members: u32,
+    /// How many approvals wait for a decision.
+    pub pending: u32,
+    /// What it had used.
+    pub usage: Usage,
+}
+
+impl Listed {
+    fn of(state: &State, at: Millis) -> Self {
+        Self {
+            team: Text::default(),
+            lead: state[MemberId::LEAD].name().clone(),
+            status: state.run().1,
+            closed: state.is_closed(),
+            at,
+            members: state.members().len() as u32,
+            pending: state.pending_approvals() as u32,
+            usage: state.usage(),
+        }
+    }
+
+    /// A label that can't be read lists as a failed team, so that it can still be looked at or deleted.
+    pub(crate) fn decode(team: &str, mut label: &[u8]) -> Self {
+        let listed =
+            codec::decode(&mut label).unwrap_or_else(|_| Self { status: RunStatus::Failed, ..Self::default() });
+        Self { team: team.into(), ..listed }
+    }
+}
+
+/// A state that is being rebuilt.
+#[derive(Default)]
+pub(crate) struct Rebuilt(pub(crate) State);
+
+impl Fold for Rebuilt {
+    fn restore(&mut self, mut checkpoint: &[u8]) -> bool {
+        codec::decode::<&str>(&mut checkpoint).is_ok_and(|layout| layout == State::LAYOUT)
+            && codec::decode(&mut checkpoint).map(|state| self.0 = state).is_ok()
+    }
+
+    fn apply(&mut self, stored: store::Record<'_>) -> Result<(), String> {
+        self.0.apply(&record(stored)?).map_err(|broken| broken.to_string())
+    }
+}
+
+/// The conversation of the member whose last record is at `last`. It reads no further back than the last summary needs.
+pub(crate) async fn conversation(reader: &Reader, last: u64) -> Result<Conversation, StoreError> {
+    let (mut records, mut needed) = (Vec::new(), None);
+    let visit = |stored: store::Record<'_>| {
+        if needed.is_some_and(|from| Offset(stored.offset) < from) {
+            return Ok(Break(()));
+        }
+        let record = record(stored)?;
+        if let Event::Compacted { summary, .. } = &record.event {
+            needed.get_or_insert(summary.read_from);
+        }
+        records.push(record);
+        Ok(Continue(()))
+    };
+    reader.scan_back(last, visit).await?;
+    Ok(Conversation::of(records.iter().rev()))
+}
+
+/// The event at `offset`, if it is in this member's log.
+pub(crate) async fn event_of(reader: &Reader, member: MemberId, offset: Offset) -> Result<Option<Event>, StoreError> {
+    let mut found = None;
+    let visit = |stored: store::Record<'_>| {
+        found = Some(record(stored)?).filter(|record| record.member == member).map(|record| record.event);
+        Ok(Break(()))
+    };
+    reader.scan_back(offset.0, visit).await?;
+    Ok(found)
+}

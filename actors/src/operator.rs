@@ -1,0 +1,196 @@
+//! The operator's calls, and waiting for what comes of them.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::oneshot;
+use troupe_rules::{
+    Accepted, Answer, Call, Code, Command, Event, MemberId, Message, Offset, Refusal, RunId, RunStatus, State,
+    TeamView, Text, WaitMode, Waited,
+};
+
+use crate::{
+    Error, Host, TeamKey,
+    cell::{Cell, Decision, Input, Pending, Ticket, Watcher, watcher},
+    log,
+};
+
+/// A team that takes no call for this long is busy.
+const REACH: Duration = Duration::from_secs(5);
+
+/// How a team is made, if a call finds that it does not exist.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// Its lead. A team that exists must have the same.
+    pub lead: Text,
+    /// The lead's earlier messages.
+    pub history: Arc<[Message]>,
+}
+
+/// A run that has come to rest: as the team stands, and where its end is if a later run has begun since.
+type Rested = (TeamView, Option<(RunId, Offset)>);
+
+impl Host {
+    /// Gives an order, and returns once it is on disk.
+    pub async fn call(
+        &self,
+        key: &TeamKey,
+        origin: Option<&Origin>,
+        call: Call,
+    ) -> Result<Result<Accepted, Refusal>, Error> {
+        self.submit(&self.0.cell(key), origin, call, Arc::default(), None).await
+    }
+
+    /// Gives an order that opens or resumes a run, and returns once that run has ended, parked or stopped.
+    pub async fn run(
+        &self,
+        key: &TeamKey,
+        origin: Option<&Origin>,
+        call: Call,
+    ) -> Result<Result<TeamView, Refusal>, Error> {
+        let team = key.team().clone();
+        let look = move |state: &State, accepted: &Accepted| match accepted {
+            Accepted::Run(run) => rested(state, &team, *run),
+            _ => rested(state, &team, state.run().0),
+        };
+        match self.call_and_watch(key, origin, call, look).await? {
+            Ok(rested) => self.outcome_of(key, rested).await.map(Ok),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    /// Returns once a run, or with none the last one, has ended, parked or stopped.
+    pub async fn outcome(&self, key: &TeamKey, run: Option<RunId>) -> Result<TeamView, Error> {
+        let team = key.team().clone();
+        let rested =
+            self.watch(key, move |state| rested(state, &team, run.unwrap_or(state.last_prompted_run()))).await?;
+        self.outcome_of(key, rested).await
+    }
+
+    /// Gives an order that asks a question, and returns once that is settled, or its run has parked or stopped.
+    pub async fn ask(
+        &self,
+        key: &TeamKey,
+        origin: Option<&Origin>,
+        call: Call,
+    ) -> Result<Result<Answer, Refusal>, Error> {
+        self.call_and_watch(key, origin, call, |state, accepted| {
+            let Accepted::Asked(ask) = accepted else { return None };
+            state.answer(*ask).ok().filter(|answer| answer.status.is_some() || state.run().1 != RunStatus::Running)
+        })
+        .await
+    }
+
+    /// Returns once enough of `members` have no work left, or `timeout` has passed.
+    pub async fn wait(
+        &self,
+        key: &TeamKey,
+        members: &[Text],
+        mode: WaitMode,
+        timeout: Option<Duration>,
+    ) -> Result<Result<Waited, Refusal>, Error> {
+        if timeout == Some(Duration::ZERO) {
+            return Ok(Err(Code::InvalidRequest.because("a timeout must be positive")));
+        }
+        let look = |last: bool| {
+            let (names, mut targets) = (members.to_vec(), None);
+            move |state: &State| match targets.get_or_insert_with(|| state.wait_targets(&names, mode)) {
+                Ok((members, need)) => {
+                    let done = members.iter().filter(|id| !state[**id].is_busy()).count() >= *need as usize;
+                    (done || last).then(|| Ok(state.waited(members, !done)))
+                }
+                Err(refusal) => Some(Err(refusal.clone())),
+            }
+        };
+        match self.0.clock.timeout(timeout.unwrap_or(Duration::MAX), self.watch(key, look(false))).await {
+            Some(waited) => waited,
+            None => self.watch(key, look(true)).await,
+        }
+    }
+
+    /// Loads a team, which goes on with any unfinished run.
+    pub async fn take_up(&self, key: &TeamKey) -> Result<(), Error> {
+        self.watch(key, |_| Some(())).await
+    }
+
+    /// Loads the team, and returns the first thing that `look` finds in its durable state.
+    async fn watch<T: Send + 'static>(
+        &self,
+        key: &TeamKey,
+        mut look: impl FnMut(&State) -> Option<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (watcher, found) = watcher(move |state| if state.exists() { look(state).map(Some) } else { Some(None) });
+        let cell = self.0.cell(key);
+        cell.submit([Input::Watch(watcher)]);
+        self.0
+            .halted
+            .run_until_cancelled(found)
+            .await
+            .ok_or(Error::ShutDown)??
+            .ok_or_else(|| Error::UnknownTeam(key.team().clone()))
+    }
+
+    /// The watcher goes in with the call, so that a quick run is not unloaded and loaded again between the two.
+    async fn call_and_watch<T: Send + 'static>(
+        &self,
+        key: &TeamKey,
+        origin: Option<&Origin>,
+        call: Call,
+        mut look: impl FnMut(&State, &Accepted) -> Option<T> + Send + 'static,
+    ) -> Result<Result<T, Refusal>, Error> {
+        let (cell, ticket) = (self.0.cell(key), Arc::<Ticket>::default());
+        let seen = ticket.clone();
+        let (watcher, found) = watcher(move |state| look(state, seen.accepted.get()?));
+        match self.submit(&cell, origin, call, ticket, Some(watcher)).await? {
+            Ok(_) => found.await.map(Ok),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    async fn submit(
+        &self,
+        cell: &Arc<Cell>,
+        origin: Option<&Origin>,
+        call: Call,
+        ticket: Arc<Ticket>,
+        watcher: Option<Watcher>,
+    ) -> Decision {
+        if self.0.is_draining() {
+            return Err(Error::ShutDown);
+        }
+        let (respond, mut decided) = oneshot::channel();
+        let reach = async {
+            let _room = cell.room.clone().acquire_owned().await.ok()?;
+            let (command, origin, ticket) = (Command::Operator(Box::new(call)), origin.cloned(), ticket.clone());
+            let pending = Pending { command, origin, ticket, decision: None, respond, _room };
+            cell.submit([Input::Call(Box::new(pending))].into_iter().chain(watcher.map(Input::Watch)));
+            (&mut decided).await.ok()
+        };
+        let decision = match self.0.clock.timeout(REACH, reach).await {
+            Some(decision) => decision,
+            None if ticket.claim() => {
+                Some(Ok(Err(Code::Busy.because(format!("the team took no call for {REACH:?}; nothing was recorded")))))
+            }
+            None => decided.await.ok(),
+        };
+        decision.unwrap_or_else(|| {
+            Ok(Err(Code::OutcomeUnknown.because("the call's outcome was lost; retry it with the same key")))
+        })
+    }
+
+    async fn outcome_of(&self, key: &TeamKey, (mut view, earlier): Rested) -> Result<TeamView, Error> {
+        if let Some((run, end)) = earlier
+            && let Some(Event::RunEnded { status, output, usage }) =
+                log::event_of(&self.0.store.read(key.log()).await?, MemberId::LEAD, end).await?
+        {
+            (view.run, view.status, view.output, view.run_usage, view.error) = (run, status, output, usage, None);
+        }
+        Ok(view)
+    }
+}
+
+/// A run is at rest once it has ended, or once it or the run that it is queued behind has parked or stopped.
+fn rested(state: &State, team: &Text, run: RunId) -> Option<Rested> {
+    let (current, status) = state.run();
+    let earlier = state.end_of(run).filter(|_| run < current).map(|end| (run, end));
+    (earlier.is_some() || status != RunStatus::Running).then(|| (state.view(team.clone()), earlier))
+}

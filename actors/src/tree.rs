@@ -1,0 +1,234 @@
+//! Bringing what is running in line with what the state says should be: the members' actors, turns and errands.
+
+use std::sync::Arc;
+
+use ractor::{Actor, ActorCell, ActorId, ActorRef};
+use tracing::{Span, info_span};
+use troupe_rules::{CallId, Conversation, Duty, DutyKind, Event, MemberId, Offset, Record, RunId, State, TeamTool};
+use troupe_store::Writer;
+
+use crate::{
+    Context, Lead,
+    cell::Cell,
+    context::RunScope,
+    errand::{Errand, Sent, Source},
+    member::{MemberActor, News, Turn, Wake},
+};
+
+pub(crate) struct Tree {
+    cell: Arc<Cell>,
+    /// By member.
+    slots: Vec<Slot>,
+    /// The members that the last commit concerned.
+    touched: Vec<MemberId>,
+    run: Option<(RunId, Arc<RunScope>, Span)>,
+}
+
+#[derive(Default)]
+struct Slot {
+    actor: Option<(ActorRef<Wake>, Span)>,
+    /// Events that its actor has yet to see. With none, the actor must read the whole log.
+    news: Option<Vec<(Offset, Event)>>,
+    /// The last turn that the actor was sent, and the place of its model in the chain.
+    turn: Option<(Offset, usize)>,
+    lost_turn: bool,
+    touched: bool,
+}
+
+impl Tree {
+    pub(crate) fn new(cell: Arc<Cell>, state: &State) -> Self {
+        let mut tree = Self { cell, slots: Vec::new(), touched: Vec::new(), run: None };
+        for id in 0..state.members().len() as u32 {
+            tree.touch(MemberId(id));
+        }
+        tree
+    }
+
+    fn touch(&mut self, id: MemberId) -> &mut Slot {
+        if self.slots.len() <= id.index() {
+            self.slots.resize_with(id.index() + 1, Slot::default);
+        }
+        let slot = &mut self.slots[id.index()];
+        if !std::mem::replace(&mut slot.touched, true) {
+            self.touched.push(id);
+        }
+        slot
+    }
+
+    /// Takes the records of a commit, which is left empty.
+    pub(crate) fn take_in(&mut self, records: &mut Vec<Record>) {
+        for Record { offset, member, event, .. } in records.drain(..) {
+            let slot = self.touch(member);
+            match event {
+                Event::MemberStarted { .. } => slot.news = Some(Vec::new()),
+                Event::AttemptLost { .. } => slot.lost_turn = true,
+                event if Conversation::is_changed_by(&event) => {
+                    if let Some(news) = &mut slot.news {
+                        news.push((offset, event));
+                    }
+                }
+                _ => {}
+            }
+        }
+        records.shrink_to(64);
+    }
+
+    pub(crate) fn acted(&mut self) {
+        self.touched.drain(..).for_each(|id| self.slots[id.index()].touched = false);
+    }
+
+    /// Cancels the errands that are no longer duties, and sends out those that are new.
+    pub(crate) fn send_errands(
+        &mut self,
+        state: &State,
+        lead: Option<&Lead>,
+        writer: &Writer,
+        errands: &mut Vec<Option<Sent>>,
+    ) {
+        errands.resize_with(state.members().len(), || None);
+        for place in 0..self.touched.len() {
+            let id = self.touched[place];
+            let sent = &mut errands[id.index()];
+            if sent.as_ref().map(|sent| sent.duty) == state.duty_id(id) {
+                continue;
+            }
+            *sent = None;
+            let (Some(duty), Some(kit)) = (state.duty(id), lead.and_then(|lead| lead.kit(state, id))) else { continue };
+            let (call, tool) = match &duty.kind {
+                DutyKind::Turn { .. } => continue,
+                DutyKind::Tool { call, tool, .. } | DutyKind::Screen { call, tool, .. } => (*call, &**tool),
+                DutyKind::SetUp => (CallId::default(), "set_up"),
+                DutyKind::HandOver => (CallId::default(), "hand_over"),
+            };
+            let source = match state[id].found_tools().iter().find(|found| *found.spec.name == *tool) {
+                Some(found) => Source::Equipment(Box::new(found.clone())),
+                None if tool == TeamTool::ReadOutput.name() => {
+                    Source::Log(Box::new(writer.committed().clone()), state.context_tokens(id))
+                }
+                None => Source::Kit,
+            };
+            let context = self.context(state, id, call);
+            let span = info_span!(parent: self.span(id), "tool", member = %state[id].name(), tool, call = %call);
+            *sent = Some(
+                Errand { cell: self.cell.clone(), member: id, duty, kit: kit.clone(), context, source }.send(span),
+            );
+        }
+    }
+
+    /// Gives an actor to each member that needs one, stops the others', and begins the new turns.
+    pub(crate) async fn wake_actors(&mut self, state: &State, lead: &Lead, writer: &Writer, team: &ActorCell) {
+        self.enter_run(state);
+        // Children are started after their parents, so going backwards unloads leaves first.
+        self.touched.sort_unstable();
+        for place in (0..self.touched.len()).rev() {
+            for id in state.lineage(self.touched[place]).take_while(|id| !state[*id].is_busy()) {
+                let Slot { actor, .. } = self.vacate(id);
+                actor.inspect(|(actor, _)| actor.stop(None));
+            }
+        }
+        for place in 0..self.touched.len() {
+            let id = self.touched[place];
+            if state[id].is_busy() && !self.has_actor(id) {
+                self.load(state, id, team).await;
+            }
+            let slot = &mut self.slots[id.index()];
+            if let (true, Some((actor, _))) = (std::mem::take(&mut slot.lost_turn), &slot.actor) {
+                let _ = actor.cast(Wake::DropTurn);
+            }
+            if state.duty_id(id).is_some_and(|duty| slot.turn.is_none_or(|(sent, _)| sent != duty)) {
+                self.begin_turn(state, lead, writer, id);
+            }
+        }
+    }
+
+    /// Starts a member's actor, and first those of its ancestors that have none.
+    async fn load(&mut self, state: &State, id: MemberId, team: &ActorCell) {
+        let missing: Vec<_> = state.lineage(id).take_while(|id| !self.has_actor(*id)).collect();
+        for id in missing.into_iter().rev() {
+            let member = &state[id];
+            let parent = member.parent().and_then(|parent| self.slots[parent.index()].actor.as_ref());
+            let supervisor = parent.map_or_else(|| team.clone(), |(actor, _)| actor.get_cell());
+            // This fails only under a parent that has just died, and the news of that restarts the whole subtree.
+            let Ok((actor, _)) = Actor::spawn_linked(None, MemberActor, (self.cell.clone(), id), supervisor).await
+            else {
+                return;
+            };
+            let span = info_span!(parent: self.span(member.parent().unwrap_or(id)), "member", member = %member.name(), agent = %member.agent());
+            self.slots[id.index()].actor = Some((actor, span));
+        }
+    }
+
+    fn begin_turn(&mut self, state: &State, lead: &Lead, writer: &Writer, id: MemberId) {
+        let (Some(Duty { id: attempt, kind }), Some(kit)) = (state.duty(id), lead.kit(state, id)) else { return };
+        let DutyKind::Turn { purpose, model, fallback, context_tokens, max_output_tokens } = kind else { return };
+        let context = (!kit.guardrails.is_empty()).then(|| Box::new(self.context(state, id, CallId::default())));
+        let slot = &mut self.slots[id.index()];
+        let Some((actor, span)) = &slot.actor else { return };
+        let news = match slot.news.replace(Vec::new()) {
+            Some(events) => News::Events(events),
+            None => News::Log(writer.committed().clone(), writer.last(id.0).unwrap_or(attempt.0)),
+        };
+        let earlier = slot.turn.replace((attempt, fallback));
+        let speaker = earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(state, id));
+        let span = info_span!(parent: span, "turn", member = %state[id].name(), attempt = attempt.0);
+        let (model, kit) = (kit.models[model][fallback].clone(), kit.clone());
+        let turn =
+            Turn { attempt, news, speaker, kit, model, purpose, context_tokens, max_output_tokens, context, span };
+        let _ = actor.cast(Wake::Turn(Box::new(turn)));
+    }
+
+    fn enter_run(&mut self, state: &State) -> &Arc<RunScope> {
+        let (run, _) = state.run();
+        self.run.take_if(|(entered, ..)| *entered != run);
+        let entered = self.run.get_or_insert_with(|| {
+            let ((principal, data), Cell { key, shared, .. }) = (state.run_origin(), &*self.cell);
+            let (tenant, team, uid) = (key.tenant().clone(), key.team().clone(), state.uid().clone());
+            let span = info_span!(parent: None, "run", %tenant, %team, run = run.0);
+            let (surroundings, principal, data) = (shared.surroundings.clone(), principal.clone(), data.cloned());
+            (run, Arc::new(RunScope { surroundings, tenant, team, uid, principal, data }), span)
+        });
+        &entered.1
+    }
+
+    fn context(&mut self, state: &State, id: MemberId, call: CallId) -> Context {
+        let member = &state[id];
+        let owner = member.parent().filter(|_| member.role().is_sub_agent()).map_or(member, |parent| &state[parent]);
+        let (member, owner) = (member.name().clone(), owner.name().clone());
+        Context { run: self.enter_run(state).clone(), member, owner, call, cancellation: Arc::default() }
+    }
+
+    /// A member's span, or else the run's.
+    fn span(&self, id: MemberId) -> Option<tracing::Id> {
+        let own = self.slots[id.index()].actor.as_ref().map(|(_, span)| span);
+        own.or(self.run.as_ref().map(|(_, _, span)| span))?.id()
+    }
+
+    fn vacate(&mut self, id: MemberId) -> Slot {
+        let slot = &mut self.slots[id.index()];
+        std::mem::replace(slot, Slot { touched: slot.touched, ..Slot::default() })
+    }
+
+    pub(crate) fn has_actor(&self, id: MemberId) -> bool {
+        self.slots.get(id.index()).is_some_and(|slot| slot.actor.is_some())
+    }
+
+    pub(crate) fn kill(&self, id: MemberId) {
+        if let Some(Slot { actor: Some((actor, _)), .. }) = self.slots.get(id.index()) {
+            actor.kill();
+        }
+    }
+
+    /// Forgets a dead actor and those under it, so that they are started again. Returns its member, unless it was old.
+    pub(crate) fn bury(&mut self, dead: ActorId, state: &State) -> Option<MemberId> {
+        let place =
+            self.slots.iter().position(|slot| slot.actor.as_ref().is_some_and(|(actor, _)| actor.get_id() == dead))?;
+        let root = MemberId(place as u32);
+        for id in state.subtree(root) {
+            self.touch(id);
+            // One that was linked while its ancestor was dying may have escaped the kill.
+            self.kill(id);
+            self.vacate(id);
+        }
+        Some(root)
+    }
+}
