@@ -1,0 +1,159 @@
+//! Every call on a team as data, so that a handle in this process and one in another are the same code.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use troupe_actors::{Host, Origin, TeamKey};
+pub use troupe_rules::Order;
+use troupe_rules::{Accepted, Call};
+
+use crate::{
+    Answer, AskId, Cursor, Error, Item, Json, Listed, Message, Millis, Page, Refusal, RunId, TeamView, Text, WaitMode,
+    Waited,
+};
+
+/// Who calls, and on which team.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Address {
+    /// The tenant.
+    pub tenant: Text,
+    /// Who the call is logged under.
+    pub principal: Text,
+    /// The team's name.
+    pub team: Text,
+    /// The lead that the team must have, and is made with if it does not exist.
+    pub lead: Option<Text>,
+    /// The messages that a new team begins from.
+    pub history: Arc<[Message]>,
+    /// The idempotency key.
+    pub key: Option<Text>,
+}
+
+/// What is asked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Operation {
+    /// Gives an order, and returns once it is on disk.
+    Submit(Order),
+    /// Gives an order, and returns once its run is at rest.
+    Run(Order),
+    /// Gives an order that asks, and returns its answer.
+    Ask(Order),
+    /// Returns once a run, or the last one, is at rest.
+    Outcome(Option<RunId>),
+    /// How one of the operator's questions stands.
+    AskStatus(AskId),
+    /// Waits for members.
+    Wait { members: Vec<Text>, mode: WaitMode, timeout_ms: Option<Millis> },
+    /// The team as it stands.
+    View,
+    /// Where the team's definitions came from.
+    Origin,
+    /// A page of the feed.
+    Events { after: Option<Cursor>, follow: bool },
+    /// One member's log.
+    Log(Text),
+    /// Copies the team into a new one.
+    Fork { to: Text, at: Option<Cursor> },
+    /// Makes a whole feed the team's log.
+    Import { items: Vec<Item>, overwrite: bool },
+    /// Deletes the team.
+    Delete,
+    /// A page of the tenant's teams. The address's team is ignored.
+    List { after: Option<Text>, limit: usize },
+}
+
+/// What came of an operation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Response {
+    /// It was declined.
+    Refused(Refusal),
+    /// An order was taken.
+    Accepted(Accepted),
+    /// A team.
+    View(Box<TeamView>),
+    /// A question.
+    Answer(Answer),
+    /// A wait.
+    Waited(Waited),
+    /// Part of a feed.
+    Page(Page),
+    /// Some teams.
+    Teams(Vec<Listed>),
+    /// Where definitions came from.
+    Origin(Option<Json>),
+}
+
+/// The way to whoever holds the store.
+#[derive(Clone)]
+pub(crate) enum Link {
+    Local(Arc<Host>),
+}
+
+impl Link {
+    pub(crate) async fn perform(&self, address: &Address, operation: Operation) -> Result<Response, Error> {
+        match self {
+            Self::Local(host) => perform(host, address, operation).await,
+        }
+    }
+}
+
+async fn perform(host: &Host, address: &Address, operation: Operation) -> Result<Response, Error> {
+    fn or_refused<T>(decided: Result<T, Refusal>, response: impl FnOnce(T) -> Response) -> Response {
+        decided.map_or_else(Response::Refused, response)
+    }
+    let sibling = |team: &str| TeamKey::new(&address.tenant, team);
+    let key = || sibling(&address.team);
+    let origin = address.lead.clone().map(|lead| Origin { lead, history: address.history.clone() });
+    let call = |order| Call { principal: address.principal.clone(), key: address.key.clone(), order };
+    let view = |view| Response::View(Box::new(view));
+    let done = |()| Response::Accepted(Accepted::Done);
+    Ok(match operation {
+        Operation::Submit(order) => {
+            or_refused(host.call(&key()?, origin.as_ref(), call(order)).await?, Response::Accepted)
+        }
+        Operation::Run(order) => or_refused(host.run(&key()?, origin.as_ref(), call(order)).await?, view),
+        Operation::Ask(order) => or_refused(host.ask(&key()?, origin.as_ref(), call(order)).await?, Response::Answer),
+        Operation::Outcome(run) => view(host.outcome(&key()?, run).await?),
+        Operation::AskStatus(ask) => or_refused(host.state(&key()?).await?.answer(ask), Response::Answer),
+        Operation::Wait { members, mode, timeout_ms } => {
+            or_refused(host.wait(&key()?, &members, mode, timeout_ms.map(Duration::from)).await?, Response::Waited)
+        }
+        Operation::View => view(host.state(&key()?).await?.view(address.team.clone())),
+        Operation::Origin => Response::Origin(host.state(&key()?).await?.definitions().origin.clone()),
+        Operation::Events { after, follow } => Response::Page(host.events(&key()?, after, follow).await?),
+        Operation::Log(member) => Response::Page(host.member_log(&key()?, &member).await?),
+        Operation::Fork { to, at } => done(Box::pin(host.fork(&key()?, &sibling(&to)?, at)).await?),
+        Operation::Import { items, overwrite } => done(Box::pin(host.import(&key()?, items, overwrite)).await?),
+        Operation::Delete => done(Box::pin(host.delete(&key()?)).await?),
+        Operation::List { after, limit } => {
+            let tenant = sibling("any")?;
+            let after = after.as_deref().map(sibling).transpose()?;
+            Response::Teams(
+                host.list(Some(tenant.tenant()), after.as_ref(), limit)
+                    .await?
+                    .into_iter()
+                    .map(|(_, team)| team)
+                    .collect(),
+            )
+        }
+    })
+}
+
+/// Takes what was asked for out of a [`Response`]. Anything else is a refusal, or a holder that does not speak as we do.
+macro_rules! extract {
+    ($response:expr, $pattern:pat => $value:expr) => {
+        match $response {
+            $pattern => Ok::<_, $crate::Error>(Ok($value)),
+            $crate::api::Response::Refused(refusal) => Ok(Err(refusal)),
+            _ => {
+                Err($crate::Error::Invalid("the process that holds the store gave an answer of the wrong kind".into()))
+            }
+        }
+    };
+}
+pub(crate) use extract;

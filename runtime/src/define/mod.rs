@@ -1,0 +1,10 @@
+//! Defining agents and leads. Team files are built on these too, so both are checked by the same code.
+
+mod agent;
+mod check;
+mod lead;
+
+pub use self::{
+    agent::{Agent, AgentRef, FanOut},
+    lead::Lead,
+};

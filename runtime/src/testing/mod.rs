@@ -1,0 +1,42 @@
+//! For testing your own teams: scripted models, a manual clock, gates, and ways to kill things.
+
+mod gate;
+mod scripted;
+
+pub use troupe_actors::Clock;
+
+pub use self::{
+    gate::Gate,
+    scripted::{Scripted, Step},
+};
+use crate::{Runtime, Team, api::Link};
+
+/// Kills a member's actor, and so those of its subtree. Says whether it had one.
+pub async fn kill_member(team: &Team, member: &str) -> bool {
+    kill(team, Some(member)).await
+}
+
+/// Kills the team's own actor, and so every member's. Says whether it had one.
+pub async fn kill_team(team: &Team) -> bool {
+    kill(team, None).await
+}
+
+async fn kill(team: &Team, member: Option<&str>) -> bool {
+    match (&team.link, team.key()) {
+        (Link::Local(host), Ok(key)) => host.kill(&key, member).await,
+        _ => false,
+    }
+}
+
+/// Stops a runtime as the death of its process would: calls in flight are lost, and nothing more is recorded.
+///
+/// Its store is let go, so that another runtime can open the same folder, or use a clone of the same memory store.
+pub async fn kill_process(runtime: &Runtime) {
+    runtime.host().halt().await;
+    runtime.host().store().close().await;
+}
+
+/// Returns once the runtime has no team loaded and no tool running.
+pub async fn quiet(runtime: &Runtime) {
+    runtime.host().quiet().await;
+}
