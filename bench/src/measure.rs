@@ -1,0 +1,20 @@
+//! Memory and disk, as the operating system counts them.
+
+use std::{fs, path::Path};
+
+use anyhow::Context;
+
+/// A line of `/proc/self/status`, such as `VmRSS`, in bytes.
+pub(crate) fn memory(field: &str) -> anyhow::Result<u64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
+    Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>()? * 1024)
+}
+
+/// The size of the files under `path`.
+pub(crate) fn disk(path: &Path) -> anyhow::Result<u64> {
+    if !path.is_dir() {
+        return Ok(path.metadata()?.len());
+    }
+    fs::read_dir(path)?.map(|entry| disk(&entry?.path())).sum()
+}
