@@ -26,6 +26,7 @@ mod define;
 pub mod openai;
 mod runtime;
 mod team;
+mod team_file;
 pub mod testing;
 pub mod tools;
 
@@ -34,6 +35,7 @@ pub use runtime::{Builder, Runtime};
 pub use schemars::{self, JsonSchema};
 pub use serde_json::{Value, json};
 pub use team::{Decided, Team};
+pub use team_file::{TeamFile, TeamFileError};
 pub use troupe_actors::{
     AnyModel, Capacity, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load, Model, Page,
     Request, SetupError, Tool, ToolError, Verdict,

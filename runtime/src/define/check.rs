@@ -6,7 +6,7 @@ use crate::{Budget, SetupError, StartTools, TeamTool, Text, size};
 
 type Checked = Result<(), SetupError>;
 
-pub(super) fn at<'a>(path: impl IntoIterator<Item = &'a str>, message: String) -> SetupError {
+pub(crate) fn at<'a>(path: impl IntoIterator<Item = &'a str>, message: String) -> SetupError {
     SetupError { path: path.into_iter().map(Into::into).collect(), message }
 }
 
@@ -178,13 +178,16 @@ fn tool_patterns(key: &str, patterns: &[Text], agents: &[AgentDef]) -> Checked {
     Ok(())
 }
 
-fn repeated<'a>(names: impl Iterator<Item = &'a Text>) -> Option<&'a str> {
+/// The first name that comes a second time.
+pub(crate) fn repeated<'a, N: AsRef<str> + ?Sized + 'a>(names: impl Iterator<Item = &'a N>) -> Option<&'a str> {
     let mut seen = std::collections::HashSet::new();
-    names.map(|name| &**name).find(|name| !seen.insert(*name))
+    names.map(N::as_ref).find(|name| !seen.insert(*name))
 }
 
 /// The choice that `written` was probably meant to be, or else all of them.
 pub(crate) fn hint<'a>(written: &str, choices: impl Iterator<Item = &'a str> + Clone) -> String {
+    // Comparing two long texts takes quadratic time.
+    let written = size::prefix(written, size::NAME_BYTES);
     let scored = choices.clone().map(|choice| (strsim::jaro_winkler(written, choice), choice));
     match scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((_, nearest)) => format!("did you mean `{nearest}`?"),

@@ -10,7 +10,7 @@ use super::check::{self, at};
 use crate::{Agent, AnyModel, Budget, Guardrail, Limits, Model, SetupError, Text, Tool};
 
 /// The most models in one chain of fallbacks.
-const CHAIN: usize = 16;
+pub(crate) const CHAIN: usize = 16;
 
 /// A lead's agent, with the limits, budget and policies of its teams. An [`Agent`] converts to one with the defaults.
 #[derive(Clone, Debug)]

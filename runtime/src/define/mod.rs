@@ -8,3 +8,7 @@ pub use self::{
     agent::{Agent, AgentRef, FanOut},
     lead::Lead,
 };
+pub(crate) use self::{
+    check::{at, hint, repeated},
+    lead::CHAIN,
+};

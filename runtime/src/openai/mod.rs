@@ -39,6 +39,7 @@ use tokio::time::timeout;
 use troupe_actors::{AnyModel, Model, Request};
 use troupe_rules::{ModelError, ModelInfo, Reply, Text};
 
+pub(crate) use self::settings::duration;
 use self::{
     body::{Body, Style},
     draft::{Draft, Reader},

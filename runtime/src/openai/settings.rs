@@ -217,7 +217,8 @@ impl fmt::Debug for Settings {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+/// Reads a duration such as `"30s"`, wherever a team file has one.
+pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let parsed = Value::deserialize(deserializer)?.as_str().and_then(|text| humantime::parse_duration(text).ok());
     parsed.map(Some).ok_or_else(|| D::Error::custom("write a duration with its unit, like \"30s\" or \"5m\""))
 }

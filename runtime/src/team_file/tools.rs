@@ -1,0 +1,130 @@
+//! The tools that a team file's agents list, and the workspaces that they work in.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+use serde_json::json;
+
+use super::{
+    source::Source,
+    tables::{AgentTable, Set, Team, ToolTable},
+};
+use crate::{
+    SetupError, TeamTool, Tool,
+    define::{at, hint},
+    tools::{CommandTool, ToolSetupError, Workspace},
+};
+
+/// Programs whose real program is the script that they are given. A version may follow the name.
+const INTERPRETERS: &[&str] = &["sh", "bash", "dash", "zsh", "python", "node", "deno", "bun", "ruby", "perl", "php"];
+
+pub(super) struct Tools<'a> {
+    team: &'a Team,
+    dir: &'a Path,
+    commands: BTreeMap<&'a str, Tool>,
+    protected: Vec<PathBuf>,
+    /// The team's workspace. With none, every file tool is a stand-in.
+    shared: Option<Workspace>,
+    /// One for each folder, so that its writes share their locks.
+    workspaces: HashMap<PathBuf, Workspace>,
+}
+
+impl<'a> Tools<'a> {
+    pub(super) fn new(team: &'a Team, source: &'a Source, workspace: Option<Workspace>) -> Result<Self, SetupError> {
+        let dir = source.dir();
+        let mut protected: Vec<_> = team.protect.iter().map(|path| dir.join(path)).chain([source.path()]).collect();
+        let mut commands = BTreeMap::new();
+        for (name, table) in &team.tools {
+            let dir = dir.join(&table.dir);
+            commands.insert(name.as_str(), command(name, table, &dir)?);
+            protected.extend(programs(table, &dir));
+        }
+        let mut tools = Self { team, dir, commands, protected, shared: None, workspaces: HashMap::new() };
+        tools.shared = workspace.map(|workspace| tools.with_rules(workspace)).transpose()?;
+        Ok(tools)
+    }
+
+    /// The tools that an agent lists.
+    pub(super) fn of(&mut self, agent: &str, table: &AgentTable) -> Result<Vec<Tool>, SetupError> {
+        let workspace = match &table.workspace {
+            Some(own) if self.shared.is_some() => {
+                Some(self.with_rules(open(&self.dir.join(own), ["agents", agent, "workspace"])?)?)
+            }
+            _ => self.shared.clone(),
+        };
+        let find = |name: &String| {
+            let built_in = || workspace.as_ref().map_or_else(|| stand_in(name), |workspace| workspace.tool(name));
+            self.commands.get(name.as_str()).cloned().or_else(built_in).ok_or_else(|| self.unknown(agent, name))
+        };
+        table.tools.iter().map(find).collect()
+    }
+
+    fn with_rules(&mut self, opened: Workspace) -> Result<Workspace, SetupError> {
+        if let Some(known) = self.workspaces.get(opened.dir()) {
+            return Ok(known.clone());
+        }
+        let mut workspace = self.protected.iter().fold(opened, Workspace::protect);
+        for glob in &self.team.allow {
+            workspace = workspace.allow(glob).map_err(|error| at(["allow", glob], error.to_string()))?;
+        }
+        self.workspaces.insert(workspace.dir().into(), workspace.clone());
+        Ok(workspace)
+    }
+
+    fn unknown(&self, agent: &str, name: &str) -> SetupError {
+        let message = if TeamTool::named(name).is_some() {
+            format!("`{name}` is a team tool, which an agent gets without listing it; remove it from `tools`")
+        } else {
+            let known = Workspace::TOOLS.iter().chain(self.commands.keys()).copied();
+            format!("`{name}` is not built in, and there is no [tools.{name}] table; {}", hint(name, known))
+        };
+        at(["agents", agent, "tools", name], message)
+    }
+}
+
+/// Opens the workspace that the key at `path` names.
+pub(super) fn open<'a>(dir: &Path, path: impl IntoIterator<Item = &'a str>) -> Result<Workspace, SetupError> {
+    Workspace::open(dir).map_err(|error| at(path, error.to_string()))
+}
+
+fn command(name: &str, table: &ToolTable, dir: &Path) -> Result<Tool, SetupError> {
+    if Workspace::TOOLS.contains(&name) {
+        return Err(at(["tools", name], format!("duplicate_name: `{name}` is a built-in tool; rename yours")));
+    }
+    if table.timeout.is_some_and(|timeout| timeout.is_zero()) {
+        return Err(at(["tools", name, "timeout"], "`timeout` must be positive".into()));
+    }
+    let tool = CommandTool::new(name, &table.description, &table.command)
+        .parameters(table.parameters.clone().into())
+        .dir(dir)
+        .set(table.timeout, CommandTool::timeout)
+        .set(table.repeatable.then_some(()), |tool, ()| tool.repeatable());
+    table.env.iter().fold(tool, |tool, (name, value)| tool.env(name, value)).build().map_err(|error| {
+        let key = if matches!(error, ToolSetupError::Variable { .. }) { "env" } else { "command" };
+        at(["tools", name, key], error.to_string())
+    })
+}
+
+/// The files that could be a command's program, and the script if that program is an interpreter.
+fn programs(table: &ToolTable, dir: &Path) -> Vec<PathBuf> {
+    let Some((program, arguments)) = table.command.split_first() else { return Vec::new() };
+    let mut files = if program.contains('/') {
+        vec![dir.join(program)]
+    } else {
+        // `PATH` often has a folder inside the workspace, such as `.venv/bin`.
+        let path = table.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        std::env::split_paths(&path).map(|folder| dir.join(folder).join(program)).collect()
+    };
+    let name = program.rsplit('/').next().unwrap_or(program);
+    if INTERPRETERS.contains(&name.trim_end_matches(|char: char| char.is_ascii_digit() || char == '.')) {
+        files.extend(arguments.iter().map(|argument| dir.join(argument)).find(|file| file.is_file()));
+    }
+    files
+}
+
+/// A tool that has a built-in one's name and is never called.
+fn stand_in(name: &str) -> Option<Tool> {
+    Workspace::TOOLS.contains(&name).then(|| Tool::with_schema(name, "", json!({}), |_, _| std::future::pending()))
+}
