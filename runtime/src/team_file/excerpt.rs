@@ -3,7 +3,7 @@
 //! A secret can look like anything and the file may not parse, so values are hidden unless their key is known to hold
 //! names or numbers. What is left, and every message, still loses any word that looks like an API key.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use toml_parser::lexer::TokenKind;
 
@@ -57,32 +57,30 @@ impl fmt::Display for Excerpt {
 }
 
 /// Each token but the comments, with whether it may be shown.
-fn pieces(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, bool)> {
-    let (mut key, mut in_header, mut at_line_start, mut depth) = ("", false, true, 0_usize);
+fn pieces(text: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
+    // The key whose value this is, and the brackets that are open. With no key, a key or a header comes next.
+    let (mut key, mut open) = (None, Vec::new());
     toml_parser::Source::new(text).lex().filter(|token| token.kind() != TokenKind::Comment).map(move |token| {
-        let span = token.span().start()..token.span().end();
-        let word = &text[span.clone()];
+        let (span, kind) = (token.span().start()..token.span().end(), token.kind());
         let mut shown = true;
-        match token.kind() {
-            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => {
-                in_header |= at_line_start && depth == 0;
-                depth += 1;
-            }
-            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => depth = depth.saturating_sub(1),
-            TokenKind::Newline if depth == 0 || in_header => (key, in_header, depth) = ("", false, 0),
-            kind if kind == TokenKind::Atom || kind.encoding().is_some() => {
-                let is_key = text[span.end..].trim_start_matches([' ', '\t']).starts_with('=');
-                // Outside brackets a line has one key, so a second `=` is part of the value.
-                let is_key = is_key && (key.is_empty() || depth > 0) && size::is_name(word, size::NAME_BYTES);
-                if is_key {
-                    key = word;
+        match kind {
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => open.push(kind),
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => drop(open.pop()),
+            _ if kind == TokenKind::Atom || kind.encoding().is_some() => {
+                let (word, next) = (&text[span.clone()], text[span.end..].trim_start_matches([' ', '\t']));
+                let is_key = key.is_none() && next.starts_with(['=', '.', ']']);
+                // Even out of place, as after a list that was left open, this begins a value that may be secret.
+                if next.starts_with('=') {
+                    key = Some(word);
                 }
-                shown = (is_key || in_header || holds_no_secret(key)) && !words(word).any(looks_like_api_key);
+                shown = (is_key || key.is_some_and(holds_no_secret)) && !words(word).any(looks_like_api_key);
             }
             _ => {}
         }
-        if token.kind() != TokenKind::Whitespace {
-            at_line_start = token.kind() == TokenKind::Newline;
+        if let (TokenKind::Newline, None)
+        | (TokenKind::LeftCurlyBracket | TokenKind::Comma, Some(TokenKind::LeftCurlyBracket)) = (kind, open.last())
+        {
+            key = None;
         }
         (span, shown)
     })

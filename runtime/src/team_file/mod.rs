@@ -9,6 +9,8 @@ mod excerpt;
 mod models;
 mod source;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod wording;
 

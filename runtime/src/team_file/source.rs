@@ -79,7 +79,7 @@ fn decoded(path: &Path) -> io::Result<Vec<u8>> {
     }
     if metadata.len() > FILE_BYTES {
         let limit = FILE_BYTES >> 20;
-        return Err(io::Error::other(format!("it is above the limit of {limit} MiB; move long text to other files")));
+        return Err(io::Error::other(format!("it is above the limit of {limit} MiB; check that it is the team file")));
     }
     let (file, mut bytes) = (File::open(path)?.take(FILE_BYTES), Vec::new());
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).read_to_end(&mut bytes)?;
