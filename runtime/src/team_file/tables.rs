@@ -14,7 +14,7 @@ use crate::{
     openai::{Settings, duration},
 };
 
-/// The most agents in a file, and the most models and the most tools.
+/// The most agents, models or tools in a file, and the most entries in a list at its top.
 const ENTRIES: usize = 256;
 
 /// The whole file.
@@ -38,14 +38,13 @@ pub(super) struct Team {
 impl Team {
     /// Refuses too many entries, and repeats in the lists where the builders would let them pass.
     pub(super) fn check_counts(&self) -> Result<(), SetupError> {
-        for (key, count) in [("agents", self.agents.len()), ("models", self.models.len()), ("tools", self.tools.len())]
-        {
-            if count > ENTRIES {
-                return Err(at([key], format!("there are {count} {key}, above the limit of {ENTRIES}; remove some")));
-            }
-        }
         let lists =
             [("allow", &self.allow), ("protect", &self.protect), ("approve", &self.approve), ("deny", &self.deny)];
+        let tables = [("agents", self.agents.len()), ("models", self.models.len()), ("tools", self.tools.len())];
+        let mut counts = tables.into_iter().chain(lists.map(|(key, list)| (key, list.len())));
+        if let Some((key, count)) = counts.find(|(_, count)| *count > ENTRIES) {
+            return Err(at([key], format!("`{key}` has {count} entries, above the limit of {ENTRIES}; remove some")));
+        }
         for (key, list) in lists {
             once_each(&[], key, repeated(list.iter()))?;
         }

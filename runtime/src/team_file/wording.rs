@@ -11,6 +11,8 @@ pub(super) fn syntax(message: &str, at: &str) -> String {
         "this is set twice; keep one of the two".into()
     } else if at.starts_with(['“', '”', '‘', '’']) {
         "these are curly quotes; write straight ones, like \"this\"".into()
+    } else if at.lines().next().is_some_and(|line| line.contains('\u{a0}')) {
+        "this line has a no-break space, as text from a web page may; type its spaces again".into()
     } else if message.contains("escape") {
         "a backslash starts an escape here; write two, or put the text in 'single quotes'".into()
     } else {

@@ -124,5 +124,6 @@ fn checking_finds_what_needs_the_models_and_the_folders() {
 fn text_that_is_not_toml_is_explained() {
     load_refuses("description = “Leads.”", 3, "curly quotes");
     load_refuses(r#"workspace = "C:\work""#, 3, "backslash");
+    load_refuses("description\u{a0}= ''", 3, "no-break space");
     load_refuses("description = 'open", 3, "not valid TOML");
 }

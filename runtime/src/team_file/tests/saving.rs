@@ -30,11 +30,13 @@ fn a_huge_file_is_refused_unread() {
 }
 
 #[test]
-fn a_file_has_at_most_256_agents() {
+fn a_table_or_a_list_has_at_most_256_entries() {
     let with =
         |others| (0..others).fold(LEAD.to_owned(), |text, n| text + &format!("[agents.a{n}]\ninstructions=''\n"));
     assert_eq!(Folder::with(&with(255)).built().definitions.agents.len(), 256);
-    assert!(Folder::with(&with(256)).fault().message().contains("257 agents, above the limit of 256"));
+    assert!(Folder::with(&with(256)).fault().message().contains("`agents` has 257 entries, above the limit of 256"));
+    let globs: Vec<_> = (0..257).map(|n| format!(".env.{n}")).collect();
+    assert!(Folder::with(&format!("allow = {globs:?}\n{LEAD}")).fault().message().contains("`allow` has 257"));
 }
 
 #[test]
