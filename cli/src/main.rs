@@ -1,1 +1,44 @@
-fn main() {}
+//! The `troupe` command, built on the library's public API alone.
+//!
+//! Results go to stdout and all else to stderr, both through [`output`]. Stores are opened only by [`store`].
+
+mod args;
+mod commands;
+mod drive;
+mod exit;
+mod output;
+mod progress;
+mod render;
+mod store;
+
+use clap::Parser;
+
+use crate::{
+    args::{Args, Command, Globals},
+    commands::{check, completions, decide, init, list, run, show},
+    exit::Ending,
+};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() {
+    let Args { globals, command } = Args::parse();
+    // Returning would wait for blocking tasks, such as a search that was given up.
+    dispatch(&globals, command).await.unwrap_or_else(|fault| fault.report(globals.json)).now()
+}
+
+async fn dispatch(globals: &Globals, command: Command) -> Ending {
+    match command {
+        Command::Run(args) => run::run(globals, args).await,
+        Command::Resume(args) => run::resume(globals, args).await,
+        Command::Approve(args) => decide::approve(globals, args).await,
+        Command::Deny(args) => decide::deny(globals, args).await,
+        Command::List => list::list(globals).await,
+        Command::Show(args) => show::show(globals, args).await,
+        Command::Check(args) => check::check(globals, args),
+        Command::Init(args) => init::init(globals, args),
+        Command::Completions(args) => completions::completions(args),
+    }
+}

@@ -1,0 +1,75 @@
+//! The command line. Each command's own arguments are beside its code.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Parser, Subcommand, ValueHint};
+
+use crate::commands::{check, completions, decide, init, run, show};
+
+const STORE: &str = ".troupe";
+const TENANT: &str = "local";
+
+/// Runs teams of LLM agents as supervised, durable actors.
+#[derive(Parser)]
+#[command(name = "troupe", version, max_term_width = 100)]
+#[command(after_help = "Exit codes: 0 completed, 1 failed or refused, 2 bad command line or team file, 3 parked, \
+    4 budget exhausted, 5 cancelled, 128 + the signal when stopped by one.")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) globals: Globals,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Give a team a prompt, and print its answer
+    Run(run::Run),
+    /// Go on after a crash, a stop, an approval or a raised budget
+    Resume(run::Resume),
+    /// Let a call that waits for approval run
+    Approve(decide::Approve),
+    /// Refuse a call that waits for approval
+    Deny(decide::Deny),
+    /// List the teams in the store
+    List,
+    /// Show a team's tree with status and cost, or one member's steps
+    Show(show::Show),
+    /// Check a team file, and run nothing
+    Check(check::Check),
+    /// Write a team file to start from
+    Init(init::Init),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Globals {
+    /// The folder where teams are kept
+    #[arg(long, global = true, value_name = "DIR", default_value = STORE, value_hint = ValueHint::DirPath)]
+    pub(crate) store: PathBuf,
+    /// How long to wait for another process to let go of the store
+    #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
+    pub(crate) store_wait: Duration,
+    /// Whose teams to see
+    #[arg(long, global = true, value_name = "NAME", default_value = TENANT)]
+    pub(crate) tenant: String,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Show no progress
+    #[arg(long, short, global = true)]
+    pub(crate) quiet: bool,
+}
+
+impl Globals {
+    /// A command line to paste into a shell, which reaches the same store and tenant as this one.
+    pub(crate) fn command_line(&self, words: &[&str]) -> String {
+        let store = self.store.to_string_lossy();
+        let flags = [("--store", &*store, STORE), ("--tenant", &self.tenant, TENANT)];
+        let changed = flags.into_iter().filter(|(_, value, default)| value != default);
+        let flags = changed.flat_map(|(flag, value, _)| [flag, value]);
+        shell_words::join(["troupe"].iter().chain(words).copied().chain(flags))
+    }
+}

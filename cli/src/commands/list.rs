@@ -1,0 +1,72 @@
+//! `list`.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use troupe::{Error, Listed, Runtime};
+
+use crate::{
+    args::Globals,
+    exit::{Ending, Exit},
+    output,
+    render::{
+        table::{Column, Table},
+        text,
+    },
+    store::{self, IfMissing},
+};
+
+const PAGE: usize = 1024;
+
+pub(crate) async fn list(globals: &Globals) -> Ending {
+    let teams = all(store::visit(globals, IfMissing::Empty).await?).await?;
+    if globals.json {
+        output::json(&teams)?;
+    } else if teams.is_empty() {
+        output::note(text::line(&format!(
+            "There are no teams in {}. `troupe run` makes one.",
+            globals.store.display()
+        )));
+    } else {
+        output::result(table(teams))?;
+    }
+    Ok(Exit::DONE)
+}
+
+async fn all(runtime: Runtime) -> Result<Vec<Listed>, Error> {
+    let mut teams = Vec::<Listed>::new();
+    loop {
+        let page = runtime.list(teams.last().map(|last| &*last.team), PAGE).await?;
+        if page.is_empty() {
+            runtime.shutdown().await;
+            return Ok(teams);
+        }
+        teams.extend(page);
+    }
+}
+
+/// The latest team comes last, next to the shell's prompt.
+fn table(mut teams: Vec<Listed>) -> String {
+    use Column::{Left, Right};
+    teams.sort_by_key(|team| team.at);
+    let mut table = Table::new([
+        Left("TEAM"),
+        Left("LEAD"),
+        Left("STATUS"),
+        Right("MEMBERS"),
+        Right("TOKENS"),
+        Right("COST"),
+        Left("UPDATED"),
+    ]);
+    for team in teams {
+        table.row([
+            text::line(&team.team),
+            text::line(&team.lead),
+            if team.closed { "closed".into() } else { team.status.to_string() },
+            team.members.to_string(),
+            text::tokens(team.usage),
+            text::cost(team.usage),
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from(team.at)).to_string(),
+        ]);
+    }
+    table.lines().join("\n")
+}

@@ -1,0 +1,144 @@
+//! `run` and `resume`.
+
+use std::{
+    io::{self, Read},
+    path::PathBuf,
+};
+
+use clap::ValueHint;
+use troupe::{Budget, Error, Lead, Prompt, Runtime, Store, TeamFile, size};
+
+use super::name;
+use crate::{
+    args::Globals,
+    drive::{self, Resumable},
+    exit::{Ending, Fault},
+    output,
+    store::{self, IfMissing},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Run {
+    /// The team file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// What to tell the lead, or - to read it from stdin
+    prompt: String,
+    /// The team's name. An existing one goes on with its conversations [default: a fresh name]
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Resume {
+    /// The team's name
+    team: String,
+    /// The team file [default: the one that it last ran with]
+    #[arg(long, value_hint = ValueHint::FilePath)]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// What takes the place of the team file's own settings.
+#[derive(clap::Args)]
+struct Settings {
+    /// The root of the file tools
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    workspace: Option<PathBuf>,
+    /// The most that the run may cost, in US dollars
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars, allow_negative_numbers = true)]
+    usd: Option<Budget>,
+    /// The most tokens that the run may use
+    #[arg(long, value_name = "N", value_parser = positive, allow_negative_numbers = true)]
+    tokens: Option<u64>,
+    /// The most model calls that the run may make
+    #[arg(long, value_name = "N", value_parser = positive, allow_negative_numbers = true)]
+    turns: Option<u64>,
+}
+
+fn dollars(text: &str) -> Result<Budget, &'static str> {
+    let budget = text.parse().ok().filter(|dollars: &f64| dollars.is_finite()).map(|it| Budget::new().usd(it));
+    budget.filter(|budget| budget.zero_part().is_none()).ok_or("give a number above zero, such as 0.50")
+}
+
+fn positive(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|count| *count > 0).ok_or("give a whole number above zero")
+}
+
+impl Settings {
+    fn budget(&self) -> Budget {
+        let mut budget = self.usd.unwrap_or_default();
+        (budget.tokens, budget.turns) = (self.tokens, self.turns);
+        budget
+    }
+
+    fn lead(&self, file: TeamFile) -> Result<Lead, Fault> {
+        Ok(self.workspace.iter().fold(file, TeamFile::workspace).lead()?)
+    }
+}
+
+pub(crate) async fn run(globals: &Globals, Run { file, prompt, team, settings }: Run) -> Ending {
+    // What can be checked without a store is checked first, so that a mistake makes none.
+    let lead = settings.lead(TeamFile::load(file)?)?;
+    let prompt = Prompt::new(read_prompt(prompt)?).budget(settings.budget());
+    check_names(globals, team.as_deref()).await?;
+
+    let (store, led_by) = (store::hold(globals, IfMissing::Create).await?, lead.name().to_owned());
+    let runtime = Runtime::builder().lead(lead).on(store)?.tenant(&globals.tenant);
+    let name = match team {
+        Some(name) => name,
+        None => {
+            let name = name::fresh(&runtime).await?;
+            // Said before the run, since after a crash it is the way back.
+            output::note(format!("New team: {name}"));
+            name
+        }
+    };
+    drive::run(globals, &runtime, &runtime.team(&led_by, &name).await?, prompt, Resumable::Yes).await
+}
+
+pub(crate) async fn resume(globals: &Globals, Resume { team: name, file, settings }: Resume) -> Ending {
+    let store = store::hold(globals, IfMissing::Fail).await?;
+    let reader = store::without_leads(globals, store.clone())?;
+    let stored = reader.existing(&name);
+    let view = stored.view().await?;
+    if view.status.has_ended() {
+        reader.shutdown().await;
+        return drive::conclude(globals, &view, Resumable::Yes);
+    }
+    let file = TeamFile::from_origin(&stored.origin().await?.unwrap_or_default(), file.as_deref());
+    let file = file.map_err(|error| match error.line() {
+        Some(_) => error.into(),
+        None => Fault::bad_input("bad_team_file", format!("{error} (--file names the team file to resume with)")),
+    })?;
+    let runtime = Runtime::builder().lead(settings.lead(file)?).on(store)?.tenant(&globals.tenant);
+    let team = runtime.existing(&name);
+    drive::see_through(globals, &runtime, &team, team.resume_with(settings.budget()), Resumable::Yes).await
+}
+
+fn read_prompt(argument: String) -> Result<String, Fault> {
+    let bad = |message: String| Fault::bad_input("invalid_request", message);
+    let mut bytes = argument.into_bytes();
+    if bytes == b"-" {
+        bytes.clear();
+        let read = io::stdin().take(size::TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
+        read.map_err(|error| bad(format!("can't read the prompt from stdin: {error}")))?;
+    }
+    if bytes.len() > size::TEXT_BYTES {
+        let limit = size::TEXT_BYTES >> 20;
+        return Err(bad(format!("the prompt is over the limit of {limit} MiB; let the team read it from a file")));
+    }
+    match String::from_utf8(bytes) {
+        Ok(prompt) if prompt.trim().is_empty() => Err(bad("the prompt is empty; say what the team is to do".into())),
+        Ok(prompt) => Ok(prompt),
+        Err(_) => Err(bad("the prompt is not UTF-8 text; convert it first".into())),
+    }
+}
+
+/// Has the library judge the tenant's and the team's names, by looking them up where there are no teams.
+async fn check_names(globals: &Globals, team: Option<&str>) -> Result<(), Error> {
+    name::is_free(&store::without_leads(globals, Store::memory())?, team.unwrap_or("any")).await.map(drop)
+}

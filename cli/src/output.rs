@@ -1,0 +1,39 @@
+//! The two output streams. Pass what a model, a tool or a file wrote through [`text`] first.
+
+use std::{
+    io::{self, ErrorKind, Write},
+    time::Duration,
+};
+
+use serde::Serialize;
+
+use crate::{exit::Fault, render::text};
+
+/// A wait that is longer than this is explained.
+pub(crate) const NOTICEABLE: Duration = Duration::from_millis(200);
+
+/// Prints a result on stdout. A reader that has gone has had all that it wanted.
+pub(crate) fn result(text: impl AsRef<str>) -> Result<(), Fault> {
+    match writeln!(io::stdout().lock(), "{}", text.as_ref()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Fault::failed("output_failed", format!("can't write the result to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints a result as one line of JSON.
+pub(crate) fn json(value: &impl Serialize) -> Result<(), Fault> {
+    let json = serde_json::to_string(value).map_err(|error| Fault::failed("output_failed", error))?;
+    result(text::json(&json))
+}
+
+/// Prints a line on stderr.
+pub(crate) fn note(line: impl Into<String>) {
+    progress(&(line.into() + "\n"));
+}
+
+/// Writes to stderr in one piece. Losing it is no reason to stop.
+pub(crate) fn progress(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,11 @@
+//! The real binary, run in a scratch folder against a model server on loopback.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+mod bad_input;
+mod model;
+mod output;
+mod reading;
+mod recovery;
+mod running;
+mod stage;
