@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use troupe::{Error, Listed, Runtime};
+use troupe::{Error, Listed, RunStatus, Runtime};
 
 use crate::{
     args::Globals,
@@ -37,11 +37,20 @@ async fn all(runtime: Runtime) -> Result<Vec<Listed>, Error> {
     loop {
         let page = runtime.list(teams.last().map(|last| &*last.team), PAGE).await?;
         if page.is_empty() {
-            runtime.shutdown().await;
-            return Ok(teams);
+            break;
         }
         teams.extend(page);
     }
+    // The listing of a team is only written when its status changes, so that of a running one is behind.
+    for team in teams.iter_mut().filter(|team| team.status == RunStatus::Running) {
+        // One damaged log must not hide the other teams. `show` reports it.
+        if let Ok(view) = runtime.existing(&team.team).view().await {
+            (team.members, team.pending) = (view.members.len() as u32, view.pending.len() as u32);
+            team.usage = view.usage;
+        }
+    }
+    runtime.shutdown().await;
+    Ok(teams)
 }
 
 /// The latest team comes last, next to the shell's prompt.
@@ -55,7 +64,7 @@ fn table(mut teams: Vec<Listed>) -> String {
         Right("MEMBERS"),
         Right("TOKENS"),
         Right("COST"),
-        Left("UPDATED"),
+        Left("SINCE"),
     ]);
     for team in teams {
         table.row([

@@ -15,6 +15,8 @@ use super::{
 
 /// Deeper members are indented no further, so that a long chain takes room in proportion to its length.
 const DEEPEST: usize = 16;
+/// A screen with fewer columns leaves out the cost, to keep the step.
+const NARROW: usize = 60;
 const NOTE_CHARS: usize = 100;
 
 /// Every member, with its own cost and its subtree's.
@@ -51,13 +53,8 @@ pub(crate) fn fitted(view: &TeamView, width: usize, height: usize) -> Vec<String
     let mut table = Table::new([Left("MEMBER"), Left("STATUS"), Right("TOKENS"), Right("COST"), Left("STEP")]);
     for (name, member) in drawn(&shown) {
         let status = colour(member.status).for_stderr().apply_to(member.status).to_string();
-        table.row([
-            tail(name, width * 2 / 5),
-            status,
-            text::tokens(member.usage),
-            text::cost(member.usage),
-            note(member),
-        ]);
+        let cost = if width < NARROW { String::new() } else { text::cost(member.usage) };
+        table.row([tail(name, width * 2 / 5), status, text::tokens(member.usage), cost, note(member)]);
     }
     let mut lines = if shown.is_empty() { Vec::new() } else { table.lines() };
     if !hidden.is_empty() {
@@ -218,6 +215,14 @@ mod tests {
     #[test]
     fn a_narrow_screen_keeps_the_numbers_of_names() {
         assert_eq!(plain(fitted(&crowd(), 20, 6))[3], "…ker-900  idle     …");
+    }
+
+    #[test]
+    fn a_narrow_screen_gives_up_the_cost_for_the_step() {
+        let mut view = team([("lead".into(), String::new(), "running")]);
+        view.members[0].usage.usd = troupe::Usd::from_dollars(0.5);
+        assert_eq!(plain(fitted(&view, 80, 6))[1], "lead    running       0  $0.5000  turn");
+        assert_eq!(plain(fitted(&view, 36, 6))[1], "lead    running       0  turn");
     }
 
     #[test]

@@ -56,6 +56,8 @@ fn a_killed_process_resumes_with_no_finished_work_repeated() {
     drop(process);
 
     assert!(stage.troupe(&["show", "t"]).exits(0).out.contains("go on with: troupe resume t\n"));
+    let listed = &stage.troupe(&["list", "--json"]).exits(0).json()[0];
+    assert_eq!((listed["status"].as_str(), listed["members"].as_u64()), (Some("running"), Some(3)));
     stage.model.script("slow", [say("SLOW-DONE")]);
     assert_eq!(stage.troupe(&["resume", "t"]).exits(0).out, "End.\n");
     assert_eq!(["lead", "quick", "slow"].map(|agent| stage.model.requests(agent).len()), [2, 2, 3]);
