@@ -39,6 +39,8 @@ pub(crate) enum Command {
     Check(check::Check),
     /// Write a team file to start from
     Init(init::Init),
+    /// Watch a team survey a folder, with no key and no network
+    Demo(crate::demo::Demo),
     /// Print a shell's completion script
     Completions(completions::Completions),
 }

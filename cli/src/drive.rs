@@ -23,7 +23,6 @@ const KILLING: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Resumable {
     Yes,
-    #[allow(dead_code, reason = "for a team that is not from a file")]
     No,
 }
 

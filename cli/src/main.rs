@@ -4,6 +4,7 @@
 
 mod args;
 mod commands;
+mod demo;
 mod drive;
 mod exit;
 mod output;
@@ -39,6 +40,7 @@ async fn dispatch(globals: &Globals, command: Command) -> Ending {
         Command::Show(args) => show::show(globals, args).await,
         Command::Check(args) => check::check(globals, args),
         Command::Init(args) => init::init(globals, args),
+        Command::Demo(args) => demo::demo(globals, args).await,
         Command::Completions(args) => completions::completions(args),
     }
 }

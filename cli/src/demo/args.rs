@@ -1,0 +1,43 @@
+//! The arguments of `demo`.
+
+use std::path::PathBuf;
+
+use clap::{ArgMatches, Args, Command, Error, FromArgMatches, ValueHint, parser::ValueSource};
+
+#[derive(Args)]
+#[command(after_help = "The team is kept in a temporary store, unless you give --store.")]
+pub(crate) struct Demo {
+    /// The folder to survey. Nothing in it is changed
+    #[arg(default_value = ".", value_hint = ValueHint::DirPath)]
+    pub(super) dir: PathBuf,
+    /// Kill members' actors and the team's while they work
+    #[arg(long)]
+    pub(super) chaos: bool,
+    #[command(flatten)]
+    pub(super) store: StoreFlag,
+}
+
+/// Tells a `--store` that was typed from its default, which its value can't.
+pub(super) struct StoreFlag {
+    pub(super) is_given: bool,
+}
+
+impl FromArgMatches for StoreFlag {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, Error> {
+        Ok(Self { is_given: matches.value_source("store") != Some(ValueSource::DefaultValue) })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), Error> {
+        Self::from_arg_matches(matches).map(|flag| *self = flag)
+    }
+}
+
+impl Args for StoreFlag {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
