@@ -15,10 +15,10 @@ use super::script::PATTERN;
 /// The file tools decode UTF-16, which grep takes for binary. Matches in such files are the one known difference.
 pub(super) fn command(dir: &Path) -> String {
     let grep = format!("grep -IchE '{PATTERN}'");
-    let counts = if holds_repositories(dir) {
-        // Neither grep nor git can apply each repository's own ignore rules.
+    let repository = dir.ancestors().find(|folder| is_repository(folder));
+    let counts = if needs_ripgrep(dir, repository.unwrap_or(dir)) {
         format!("rg --no-config --hidden --no-ignore-dot --iglob '!.git' --iglob '!.env*' -Ic '{PATTERN}' .")
-    } else if dir.ancestors().any(is_repository) {
+    } else if repository.is_some() {
         let files = format!("git grep --no-index --exclude-standard -lzE '{PATTERN}'");
         format!("{files} -- ':(icase,exclude).env*' ':(icase,exclude)*/.env*' | xargs -0r {grep} --")
     } else {
@@ -31,14 +31,18 @@ fn is_repository(folder: &Path) -> bool {
     folder.join(".git").exists()
 }
 
-/// Whether a folder under `dir`, which git does not ignore, is a repository.
-fn holds_repositories(dir: &Path) -> bool {
+/// Whether git can't choose the files: it ignores `dir` itself, or repositories under `dir` have rules of their own.
+fn needs_ripgrep(dir: &Path, top: &Path) -> bool {
     // The walker would read for ever from a `.gitignore` that is a FIFO. The file tools skip such folders too.
     let is_walkable = |folder: &Path| folder.join(".gitignore").metadata().map_or(true, |found| found.is_file());
-    let mut folders = WalkBuilder::new(dir);
-    folders.hidden(false).ignore(false).filter_entry(move |entry| {
-        entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.file_name() != ".git" && is_walkable(entry.path())
+    if !dir.ancestors().all(is_walkable) {
+        return false;
+    }
+    let (mut walker, goal) = (WalkBuilder::new(top), dir.to_owned());
+    walker.hidden(false).ignore(false).filter_entry(move |entry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.file_name() != ".git";
+        is_folder && (goal.starts_with(entry.path()) || entry.path().starts_with(&goal)) && is_walkable(entry.path())
     });
-    dir.ancestors().all(is_walkable)
-        && folders.build().flatten().any(|folder| folder.depth() > 0 && is_repository(folder.path()))
+    let mut from_dir = walker.build().flatten().skip_while(|folder| folder.path() != dir);
+    from_dir.next().is_none() || from_dir.any(|folder| is_repository(folder.path()))
 }

@@ -37,7 +37,7 @@ fn bushy() -> TempDir {
 async fn survey(dir: &Path, limits: Limits, with_chaos: bool) -> (TeamView, (u32, u32)) {
     let (mut chaos, trigger) = Chaos::new();
     let model = DemoModel::new(Duration::ZERO, with_chaos.then_some(trigger));
-    let lead = team::lead(&Workspace::open(dir).unwrap(), &model, limits.clone());
+    let lead = team::lead(&Workspace::open(dir).unwrap(), &model, limits);
     let team = Runtime::builder().lead(lead).in_memory().unwrap().team(team::LEAD, "demo").await.unwrap();
     let outcome = tokio::select! {
         outcome = team.run(script::task(&[script::ROOT])) => outcome.unwrap(),
@@ -216,6 +216,18 @@ async fn a_repository_is_counted_without_what_git_ignores() {
     for (dir, lines) in [(dir.path().to_owned(), 3), (dir.path().join("src"), 2)] {
         assert_team_counts(&dir, lines).await;
         if is_installed("git") {
+            assert_check_counts(&dir, lines);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_folder_that_git_ignores_is_counted_when_it_is_asked_for() {
+    let dir = folder(["vendor/a", "vendor/lib/a", "vendor/lib/b", "vendor/lib/a.log"]);
+    make_repository(dir.path(), "vendor/\n*.log\n");
+    for (dir, lines) in [(dir.path().join("vendor"), 3), (dir.path().join("vendor/lib"), 2)] {
+        assert_team_counts(&dir, lines).await;
+        if is_installed("rg") {
             assert_check_counts(&dir, lines);
         }
     }
