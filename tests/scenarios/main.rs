@@ -6,4 +6,16 @@
 
 mod harness;
 
+mod cancelling;
+mod definitions;
+mod failure;
+mod hosting;
+mod limits;
+mod mail;
+mod process_death;
 mod reports;
+mod runs;
+mod slots;
+mod spans;
+mod supervision;
+mod tools;
