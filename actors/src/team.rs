@@ -92,7 +92,7 @@ impl Incarnation {
             None => loaded.insert(Box::pin(Loaded::load(cell, carried, *has_room)).await?),
         };
         if cell.shared.is_draining() {
-            loaded.team.stop_driving();
+            loaded.team.set_driving(false);
         }
         let mut kills = loaded.decide(cell, carried, *has_room)?;
 

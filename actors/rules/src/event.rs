@@ -90,7 +90,14 @@ pub enum Event {
     /// The model replied.
     Replied { reply: Arc<Reply>, usage: Usage },
     /// The attempt failed. `fallback` is the place of the next attempt's model in its chain.
-    AttemptFailed { kind: ModelErrorKind, message: Text, usage: Usage, retry_at: Option<Millis>, fallback: u32 },
+    AttemptFailed {
+        kind: ModelErrorKind,
+        message: Text,
+        usage: Usage,
+        retry_after_ms: Option<Millis>,
+        retry_at: Option<Millis>,
+        fallback: u32,
+    },
     /// The attempt was lost to a crash, a stop or a cancel.
     AttemptLost { usage: Usage },
     /// A summary replaced the older part of the conversation. `standing` is what the rules add to it.

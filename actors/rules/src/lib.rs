@@ -8,6 +8,7 @@
 //! A step costs the same however large the team and however long its conversations. A [`Conversation`] is rebuilt from
 //! its member's own records alone.
 
+mod audit;
 pub mod briefing;
 mod command;
 mod conversation;
@@ -19,12 +20,14 @@ mod ids;
 mod json;
 mod message;
 mod refusal;
+mod replay;
 mod report;
 pub mod size;
 mod state;
 mod team_tool;
 mod usage;
 
+pub use audit::{Audit, Violation};
 pub use command::{Accepted, Call, Command, Order, Outcome, Start, Started, WaitMode};
 pub use conversation::{Conversation, read_output};
 pub use decide::Team;
@@ -42,6 +45,7 @@ pub use message::{
     Cost, Finish, Message, ModelError, ModelErrorKind, ModelInfo, Purpose, Reasoning, Reply, ToolCall, ToolSpec,
 };
 pub use refusal::{Code, Refusal};
+pub use replay::{Difference, Replayed, replay};
 pub use report::{Failure, Output, Report, ReportStatus, RunStatus, Status};
 pub use state::{Answer, Approval, Broken, Duty, DutyKind, Member, MemberView, State, TeamView, Waited};
 pub use team_tool::TeamTool;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::{Chore, MemberId, Millis, state::Payer};
+use crate::{Chore, MemberId, Millis, State, state::Payer};
 
 /// What a member needs from outside the rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,13 @@ pub(super) struct Agenda {
 }
 
 impl Agenda {
+    /// An agenda that will look at every busy member.
+    pub(super) fn of(state: &State) -> Self {
+        let mut agenda = Self::default();
+        (0..).zip(&state.members).filter(|(_, member)| member.busy).for_each(|(id, _)| agenda.wake(MemberId(id)));
+        agenda
+    }
+
     pub(super) fn wake(&mut self, id: MemberId) {
         if self.entries.len() <= id.index() {
             self.entries.resize(id.index() + 1, Entry::default());
@@ -67,8 +74,9 @@ impl Agenda {
         Some(id)
     }
 
-    pub(super) fn next_timer(&self) -> Option<Millis> {
-        self.timers.first().map(|(at, _)| *at)
+    /// When a member must next be looked at. A refused command can leave one that is already due.
+pub(super) fn next_timer(&self) -> Option<Millis> {
+        if self.woken.is_empty() { self.timers.first().map(|(at, _)| *at) } else { Some(Millis(0)) }
     }
 
     /// Whether any member needs a slot, a reservation, a chore or a retry.

@@ -46,9 +46,7 @@ impl Team {
     ///
     /// A team that is not `driving` records decisions, but begins no duty.
     pub fn new(state: State, driving: bool) -> Self {
-        let mut agenda = Agenda::default();
-        (0..).zip(&state.members).filter(|(_, member)| member.busy).for_each(|(id, _)| agenda.wake(MemberId(id)));
-        Self { state, agenda, driving }
+        Self { agenda: Agenda::of(&state), state, driving }
     }
 
     /// Its state.
@@ -61,9 +59,9 @@ impl Team {
         self.driving
     }
 
-    /// Lets duties finish, but begins no more.
-    pub fn stop_driving(&mut self) {
-        self.driving = false;
+    /// Sets whether it begins duties. Those that have begun go on.
+    pub fn set_driving(&mut self, driving: bool) {
+        self.driving = driving;
     }
 
     /// Carries out `command` at the wall time `now`, and adds what it caused to `records`.
@@ -73,6 +71,8 @@ impl Team {
     pub fn decide(&mut self, command: &Command, now: Millis, records: &mut Vec<Record>) -> Result<Accepted, Refusal> {
         let Self { state, agenda, driving } = self;
         let mut step = Step { first: state.len, state, agenda, driving: *driving, now, records, principal: None };
+        // Timers go first, so the order is the same whether or not a tick came between.
+        step.agenda.wake_due(step.state.clock_at(now));
         let mut accepted = Accepted::Done;
         match command {
             Command::Create { uid, definitions, history } => step.create(uid, definitions, history),
@@ -127,6 +127,10 @@ impl Step<'_> {
         let record = Record { offset, at: self.now, run, member, opens_step, event };
         if let Err(broken) = self.state.apply_waking(&record, &mut |id| self.agenda.wake(id)) {
             panic!("the rules decided on record {offset}, but {broken}");
+        }
+        // The team may have been unloaded before either, so the queues start afresh whether or not it was.
+        if matches!(record.event, Event::Recovered {} | Event::RunResumed { .. }) {
+            *self.agenda = Agenda::of(self.state);
         }
         self.records.push(record);
         offset

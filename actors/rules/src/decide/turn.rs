@@ -177,7 +177,17 @@ impl Step<'_> {
             Cost::Unknown => Usage { turns: 0, estimated: true, ..attempt.reserved },
             Cost::Counted(tokens) => Usage { turns: 0, ..self.charge(id, attempt, Some(tokens), 0) },
         };
-        self.emit(id, Event::AttemptFailed { kind, message: message.clone(), usage, retry_at, fallback });
+        self.emit(
+            id,
+            Event::AttemptFailed {
+                kind,
+                message: message.clone(),
+                usage,
+                retry_after_ms: error.retry_after_ms,
+                retry_at,
+                fallback,
+            },
+        );
         match verdict {
             _ if blocked => {}
             None if kind == Kind::Slip => self.notify(id, format!("Your last reply was not used: {message}")),

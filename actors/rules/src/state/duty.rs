@@ -31,6 +31,13 @@ pub enum DutyKind {
     HandOver,
 }
 
+impl DutyKind {
+    /// The tool call that it is about, if any.
+    pub fn call(&self) -> Option<CallId> {
+        if let Self::Tool { call, .. } | Self::Screen { call, .. } = self { Some(*call) } else { None }
+    }
+}
+
 impl State {
     /// The name of a member's duty, which is cheaper to get than the duty.
     pub fn duty_id(&self, id: MemberId) -> Option<Offset> {
