@@ -177,10 +177,8 @@ impl Loaded {
         let mut team = Team::new(state, lead.is_some() && has_room && !cell.shared.is_draining());
         let mut records = Vec::new();
         if exists {
-            let define = lead.as_ref().map_or(Command::Tick, |lead| Command::Define(lead.definitions.clone()));
-            for command in [Command::Recover { alive }, define] {
-                team.decide(&command, cell.shared.clock.now(), &mut records)?;
-            }
+            let definitions = lead.as_ref().map(|lead| lead.definitions.clone());
+            team.decide(&Command::Recover { alive, definitions }, cell.shared.clock.now(), &mut records)?;
         }
         Ok(Box::new(Self { writer, team, lead, tree, records, timer: None }))
     }

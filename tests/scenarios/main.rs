@@ -15,6 +15,7 @@ mod mail;
 mod process_death;
 mod reports;
 mod runs;
+mod simulation;
 mod slots;
 mod spans;
 mod supervision;

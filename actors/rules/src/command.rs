@@ -15,10 +15,8 @@ use crate::{
 pub enum Command {
     /// Makes the team, with the lead's earlier messages.
     Create { uid: Text, definitions: Arc<Definitions>, history: Vec<Message> },
-    /// The team was just loaded. Of its duties, only those in `alive` are still being done.
-    Recover { alive: Vec<Offset> },
-    /// Takes up these definitions, if they differ. Only just after `Recover`.
-    Define(Arc<Definitions>),
+    /// The team was just loaded. Only the duties in `alive` are still being done. It takes up any edited definitions.
+    Recover { alive: Vec<Offset>, definitions: Option<Arc<Definitions>> },
     /// The team is a copy of another, and takes this `uid`.
     Fork { uid: Text },
     /// An operator's call.

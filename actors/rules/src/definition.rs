@@ -46,14 +46,10 @@ impl Definitions {
 
     /// A model with no price that `agent`, or any agent under it, could use.
     pub fn unpriced_under<'a>(&'a self, agent: &'a AgentDef) -> Option<&'a ModelInfo> {
-        let mut reached = vec![agent];
-        let mut next = 0;
+        let mut unreached: foldhash::HashMap<_, _> = self.agents.iter().map(|agent| (&agent.name, agent)).collect();
+        let (mut reached, mut next) = (vec![agent], 0);
         while let Some(&agent) = reached.get(next) {
-            for child in agent.children().filter_map(|name| self.agent(name)) {
-                if !reached.iter().any(|seen| seen.name == child.name) {
-                    reached.push(child);
-                }
-            }
+            reached.extend(agent.children().filter_map(|name| unreached.remove(name)));
             next += 1;
         }
         reached

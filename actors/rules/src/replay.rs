@@ -90,11 +90,8 @@ impl Side {
 
 /// Decides the inputs of `log`, a team's whole log, again under `today`.
 pub fn replay(log: &[Record], today: &Definitions) -> Replayed {
-    let last = log
-        .iter()
-        .rev()
-        .find_map(|record| if let Event::Defined { definitions } = &record.event { Some(definitions) } else { None });
-    let define = |then: &Definitions| Arc::new(as_of(then, last.map_or(then, |last| last), today));
+    let last = defined_in(log);
+    let define = |then: &Definitions| Arc::new(as_of(then, last.unwrap_or(then), today));
     let (mut then, mut now, mut team) = (Side::default(), Side::default(), Team::new(State::default(), true));
     let mut requests = 0;
     for step in log.chunk_by(|_, next| !next.opens_step) {
@@ -132,6 +129,14 @@ pub fn replay(log: &[Record], today: &Definitions) -> Replayed {
     Replayed { requests, difference: None }
 }
 
+/// The last definitions that `records` took up.
+fn defined_in(records: &[Record]) -> Option<&Definitions> {
+    records
+        .iter()
+        .rev()
+        .find_map(|record| if let Event::Defined { definitions } = &record.event { Some(&**definitions) } else { None })
+}
+
 /// Today's definitions, as they would have stood when `then` was taken up.
 ///
 /// A budget or limit that was raised along the way, and not edited since, keeps its history. What only user code can
@@ -156,12 +161,14 @@ fn as_of(then: &Definitions, last: &Definitions, today: &Definitions) -> Definit
 
 /// Whether only a team that begins duties, and not one that merely records calls, could have emitted this.
 fn needs_driving(event: &Event) -> bool {
+    matches!(event, Event::TurnStarted { .. } | Event::ToolStarted { .. } | Event::ChoreStarted { .. })
+        || exhausts(event)
+}
+
+fn exhausts(event: &Event) -> bool {
     matches!(
         event,
-        Event::TurnStarted { .. }
-            | Event::ToolStarted { .. }
-            | Event::ChoreStarted { .. }
-            | Event::RunStopped { status: RunStatus::BudgetExhausted, .. }
+        Event::RunStopped { status: RunStatus::BudgetExhausted, .. }
             | Event::MemberEnded { status: ReportStatus::BudgetExhausted, .. }
     )
 }
@@ -215,9 +222,7 @@ fn command_of(
     let outcome = match event {
         Event::TeamCreated { uid } if then.exists() => return Ok(Command::Fork { uid: uid.clone() }),
         Event::TeamCreated { uid } => {
-            let definitions = step.iter().find_map(|record| {
-                if let Event::Defined { definitions } = &record.event { Some(define(definitions)) } else { None }
-            });
+            let definitions = defined_in(step).map(define);
             let history = step.iter().find_map(|record| {
                 if let Event::HistoryAdded { messages } = &record.event { Some(messages.clone()) } else { None }
             });
@@ -227,11 +232,22 @@ fn command_of(
                 history: history.unwrap_or_default(),
             });
         }
-        Event::Defined { definitions } => return Ok(Command::Define(define(definitions))),
-        Event::Recovered {} => {
-            let lost: foldhash::HashSet<_> = step[1..].iter().map(|record| record.member).collect();
+        Event::Recovered {} | Event::Defined { .. } => {
+            let is_loss = |event: &Event| {
+                matches!(
+                    event,
+                    Event::AttemptLost { .. }
+                        | Event::CallDropped {}
+                        | Event::ToolEnded { ending: CallEnding::Interrupted, .. }
+                )
+            };
+            let lost: foldhash::HashSet<_> =
+                step[1..].iter().take_while(|record| is_loss(&record.event)).map(|record| record.member).collect();
             let kept = (0..now.members.len() as u32).map(MemberId).filter(|id| !lost.contains(id));
-            return Ok(Command::Recover { alive: kept.filter_map(|id| now.duty_id(id)).collect() });
+            return Ok(Command::Recover {
+                alive: kept.filter_map(|id| now.duty_id(id)).collect(),
+                definitions: defined_in(step).map(define),
+            });
         }
         Event::MemberCrashed {} if member.index() < now.members.len() => return Ok(Command::Crashed(member)),
         _ if doing.is_none() => return Ok(Command::Tick),
@@ -254,7 +270,7 @@ fn command_of(
         }
         Event::AttemptLost { usage } if *usage == Usage::default() => Outcome::NotBegun,
         // A run that is out of time drops its chores too, and then stops in the same step.
-        Event::CallDropped {} if !step.iter().any(|record| needs_driving(&record.event)) => Outcome::NotBegun,
+        Event::CallDropped {} if !step.iter().any(|record| exhausts(&record.event)) => Outcome::NotBegun,
         Event::ToolEnded { call, ending, result, .. }
             if Some(*call) == doing.as_ref().and_then(crate::DutyKind::call) =>
         {
@@ -328,8 +344,7 @@ fn order_of(step: &[Record], then: &State) -> Option<Call> {
             _ => return None,
         })
     });
-    // What is left is a second close of the team, or a call that found nothing to do and was recorded for its key.
-    let order =
-        found.unwrap_or(if step.len() > 1 { Order::Close { member: None } } else { Order::Resume(Budget::new()) });
+    // What is left is a call that found nothing to do, and was recorded only for its key.
+    let order = found.unwrap_or(Order::Resume(Budget::new()));
     Some(Call { principal: principal.clone(), key: Some(format!("replayed-{}", step[0].offset).into()), order })
 }

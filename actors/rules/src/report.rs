@@ -121,6 +121,11 @@ impl Output {
         if self.is_json { serde_json::from_str(&self.text) } else { serde_json::from_value(self.as_str().into()) }
     }
 
+    /// JSON can't tell an output of `null` from none.
+    pub(crate) fn is_null(&self) -> bool {
+        self.is_json && &*self.text == "null"
+    }
+
     pub(crate) fn to_text(&self) -> Text {
         self.text.clone()
     }

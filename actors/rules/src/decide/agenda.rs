@@ -75,7 +75,7 @@ impl Agenda {
     }
 
     /// When a member must next be looked at. A refused command can leave one that is already due.
-pub(super) fn next_timer(&self) -> Option<Millis> {
+    pub(super) fn next_timer(&self) -> Option<Millis> {
         if self.woken.is_empty() { self.timers.first().map(|(at, _)| *at) } else { Some(Millis(0)) }
     }
 

@@ -16,9 +16,7 @@ impl Step<'_> {
 
     pub(super) fn close(&mut self, caller: Caller, name: &str) -> Result<(), Refusal> {
         let id = self.check_child(caller, name)?;
-        if !self[id].closing {
-            self.emit(id, Event::MemberClosing {});
-        }
+        self.emit(id, Event::MemberClosing {});
         self.end_if_closed(id);
         Ok(())
     }

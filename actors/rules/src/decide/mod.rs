@@ -76,12 +76,10 @@ impl Team {
         let mut accepted = Accepted::Done;
         match command {
             Command::Create { uid, definitions, history } => step.create(uid, definitions, history),
-            Command::Recover { alive } => {
-                // Nothing moves yet, because edited definitions may be about to arrive.
+            Command::Recover { alive, definitions } => {
                 step.recover(alive);
-                return Ok(accepted);
+                definitions.iter().for_each(|definitions| step.define(definitions));
             }
-            Command::Define(definitions) => step.define(definitions),
             Command::Fork { uid } => step.fork(uid),
             Command::Operator(call) => accepted = step.operate(call)?,
             Command::Done { member, duty, rulings, outcome } => step.done(*member, *duty, rulings, outcome),
@@ -96,7 +94,7 @@ impl Team {
     pub fn next_deadline(&self) -> Option<Millis> {
         let state = &self.state;
         let deadline = [self.agenda.next_timer(), state.run_deadline()].into_iter().flatten().min()?;
-        (state.run.status == RunStatus::Running).then(|| state.at + deadline.since(state.clock))
+        (self.driving && state.run.status == RunStatus::Running).then(|| state.at + deadline.since(state.clock))
     }
 }
 
@@ -153,7 +151,7 @@ impl Step<'_> {
     fn advance(&mut self) {
         while self.begin_next_run() {
             let clock = self.clock();
-            if self.run_deadline().is_some_and(|deadline| deadline <= clock) {
+            if self.driving && self.run_deadline().is_some_and(|deadline| deadline <= clock) {
                 return self.out_of_time(None);
             }
             self.agenda.wake_due(clock);
@@ -177,7 +175,7 @@ impl Step<'_> {
             self.end_if_closed(id);
             return None;
         }
-        if self.time_deadline(id).is_some_and(|deadline| deadline <= self.clock()) {
+        if self.driving && self.time_deadline(id).is_some_and(|deadline| deadline <= self.clock()) {
             self.out_of_time(Some(id));
             return None;
         }
@@ -212,7 +210,7 @@ impl Step<'_> {
             let retry = work.tries.retry_at.filter(|at| *at > self.clock());
             asks.chain(work.open.values().filter_map(wait::deadline)).chain(retry)
         });
-        own.chain(self.time_deadline(id)).min()
+        own.chain(self.time_deadline(id).filter(|_| self.driving)).min()
     }
 
     /// Begins one duty, if any can begin. Tools go before turns: they need no reservation, and finish a turn's work.

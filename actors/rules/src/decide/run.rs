@@ -143,7 +143,7 @@ impl Step<'_> {
 
     /// Takes no new work, and ends the team once the work in hand is done. A stopped run would never be, so it is cancelled.
     pub(super) fn close_team(&mut self) {
-        if !self[LEAD].closing {
+        if !self.closed {
             self.emit(LEAD, Event::MemberClosing {});
         }
         if self.run.status.is_stopped() {

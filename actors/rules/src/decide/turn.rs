@@ -5,7 +5,7 @@ use std::{fmt::Write, sync::Arc};
 use super::{Step, agenda::Ticket, budget::Fit};
 use crate::{
     AgentDef, CallId, Cost, Event, Failure, Finish, MemberId, Millis, ModelError, ModelErrorKind, ModelInfo, Outcome,
-    Purpose, Reply, ReportStatus, RunStatus, State, Text, Tokens, Usage, conversation,
+    Purpose, Reply, ReportStatus, RunStatus, State, Text, Tokens, Usage, conversation, envelope,
     state::{Attempt, BYTES_PER_TOKEN, Payer},
 };
 
@@ -15,8 +15,6 @@ const CONTINUATIONS: u32 = 2;
 const LESSONS: u32 = 8;
 /// A server that asks for a longer pause than this stops the run.
 const LONGEST_PAUSE: Millis = Millis(5 * 60_000);
-/// The most that a notice's envelope adds to its text.
-const NOTICE_BYTES: usize = 256;
 
 /// The next turn of a member, before it is reserved.
 pub(super) struct Turn {
@@ -43,7 +41,10 @@ impl State {
         {
             // The summary's request holds the same text in other frames, and is cut to fit the window.
             let whole = input.saturating_add(input / 8) + conversation::SUMMARY_FRAME_BYTES;
-            (purpose, input) = (Purpose::Summary, whole.min(conversation::summary_bytes(window, output)));
+            (purpose, input) = (
+                Purpose::Summary,
+                whole.min(conversation::summary_bytes(window, output).saturating_add(self.briefing_bytes(id))),
+            );
         }
         Turn { purpose, context_tokens, reserved: model.price.unwrap_or_default().worst(input, output) }
     }
@@ -78,7 +79,8 @@ impl Step<'_> {
     fn try_turn(&mut self, ticket: Ticket, held_by: Option<Payer>) -> bool {
         let id = ticket.member;
         let warnings = self.warnings(id);
-        let turn = self.next_turn(id, warnings.iter().map(|(_, notice)| notice.len() + NOTICE_BYTES).sum());
+        let turn =
+            self.next_turn(id, warnings.iter().map(|(_, notice)| notice.len() + envelope::FRAME_BYTES as usize).sum());
         match self.fit(ticket, turn.reserved) {
             Fit::Held(payer) if held_by == Some(payer) => return false,
             Fit::Held(payer) => self.agenda.hold(ticket, held_by, payer),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Mail, Member, Open, State, Work};
-use crate::{Event, MailKind, MemberId, OPERATOR, Offset, Record, ReportStatus, Role, Text, message::FRAME_BYTES};
+use crate::{Event, MailKind, MemberId, OPERATOR, Offset, Record, ReportStatus, Role, Text, envelope};
 
 /// A record that can't follow those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,9 +12,6 @@ pub struct Broken(pub(crate) &'static str);
 
 /// Is told of each member that may now have something to do.
 pub(crate) type Wake<'a> = &'a mut dyn FnMut(MemberId);
-
-/// The most that an envelope adds to a piece of mail, with its share of the heading.
-const ENVELOPE_BYTES: u64 = 4 * FRAME_BYTES as u64;
 
 impl State {
     /// Takes in the next record. After an error the state must be dropped.
@@ -64,7 +61,8 @@ impl State {
             Event::MailQueued { from, kind, text, ask, report } => {
                 let urgent = *kind == MailKind::Ask || (*kind == MailKind::Message && **from == *OPERATOR);
                 let whole = matches!(kind, MailKind::Prompt | MailKind::Task);
-                let bytes = ENVELOPE_BYTES + if whole { text.len() as u64 } else { self.bytes_once_cut(id, text) };
+                let bytes = if whole { text.len() as u64 } else { self.bytes_once_cut(id, text) };
+                let bytes = bytes + envelope::added_bytes(text);
                 self.add_mail(
                     id,
                     Mail { id: offset, kind: *kind, bytes, urgent, ask: *ask, report: report.map(|r| r.0) },

@@ -18,6 +18,7 @@ impl State {
                 for (id, member) in (0..).zip(&mut self.members) {
                     member.agent_index = definitions.position(&member.agent).map(|index| index as u32);
                     (member.size.briefed, member.size.window) = (false, None);
+                    member.size.added += std::mem::take(&mut member.size.cut_away);
                     member.warned.clear();
                     wake(MemberId(id));
                 }
@@ -55,6 +56,10 @@ impl State {
             }
             Event::RunEnded { status, output, usage } => {
                 self.ended_runs.push(record.offset);
+                if *status == RunStatus::Cancelled {
+                    // The lead's next turn is told of it.
+                    self.member_mut(MemberId::LEAD).size.added += 2 * crate::envelope::FRAME_BYTES;
+                }
                 self.run = Run {
                     id: self.run.id,
                     status: *status,

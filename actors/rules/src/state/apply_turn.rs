@@ -19,7 +19,8 @@ impl State {
                     work.owes_report |=
                         work.take_mail().iter().any(|mail| mail.kind != MailKind::Ask && !is_aside(mail));
                     (work.read_at, work.wants_turn, work.output, work.handed_over) = (record.offset, true, None, false);
-                    self.member_mut(id).size.added += bytes;
+                    let size = &mut self.member_mut(id).size;
+                    (size.added, size.cut_away) = (size.added + bytes, 0);
                 }
             }
             Event::Replied { ref reply, usage } => {
@@ -44,7 +45,9 @@ impl State {
                 if let Some(tokens) = reply.tokens.filter(|tokens| tokens.input > 0) {
                     member.size = Size { tokens: tokens.input, added: 0, briefed: true, ..member.size };
                 }
-                member.size.added += reply.bytes() as u64;
+                // A reply that stops the run is followed by a word from the runtime when it is resumed.
+                member.size.added +=
+                    (reply.bytes() + if reply.finish == Finish::Stop { 0 } else { 2 * FRAME_BYTES }) as u64;
                 (member.size.compactable, member.crashes) = (true, 0);
             }
             Event::AttemptFailed { kind, usage, retry_at, fallback, .. } => {
@@ -70,7 +73,8 @@ impl State {
                 let added =
                     summary.kept_bytes + conversation::opening(summary, standing).len() as u64 + FRAME_BYTES as u64;
                 let member = self.member_mut(id);
-                (member.size, member.crashes) = (Size { added, window: member.size.window, ..Size::default() }, 0);
+                (member.size, member.crashes) =
+                    (Size { added, tokens: 0, briefed: false, compactable: false, ..member.size }, 0);
             }
             Event::BudgetWarned { ref payer } => {
                 let payer =
@@ -144,9 +148,11 @@ impl State {
     }
 
     /// The most bytes that `text` takes in the conversation, whichever of the member's models reads it.
-    pub(super) fn bytes_once_cut(&self, id: MemberId, text: &str) -> u64 {
+    pub(super) fn bytes_once_cut(&mut self, id: MemberId, text: &str) -> u64 {
         let cuts = self.models_of(id).iter().map(|model| conversation::cut_bytes(model.context_tokens));
-        text.len().min(cuts.max().unwrap_or(usize::MAX)) as u64
+        let kept = text.len().min(cuts.max().unwrap_or(usize::MAX));
+        self.member_mut(id).size.cut_away += (text.len() - kept) as u64;
+        kept as u64
     }
 }
 

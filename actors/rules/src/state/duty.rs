@@ -89,14 +89,17 @@ impl State {
     /// The last reported input of a member, and the bytes that its next request adds to that.
     pub(crate) fn request_size(&self, id: MemberId) -> (u64, u64) {
         let member = &self[id];
-        let mut bytes = member.size.added + member.work.as_ref().map_or(0, |work| work.mail_bytes);
-        if !member.size.briefed {
-            let chosen =
-                member.role.choice().and_then(|choice| choice.instructions.as_ref()).map_or(0, |text| text.len());
-            let found: usize = member.found_tools().iter().map(|tool| tool.spec.bytes()).sum();
-            bytes += self.agent_of(id).map_or(0, |agent| agent.briefing_bytes) + (chosen + found) as u64;
-        }
-        (member.size.tokens, bytes)
+        let mail = member.work.as_ref().map_or(0, |work| work.mail_bytes);
+        let briefing = if member.size.briefed { 0 } else { self.briefing_bytes(id) };
+        (member.size.tokens, member.size.added + mail + briefing)
+    }
+
+    /// The most bytes in a member's instructions and tools.
+    pub(crate) fn briefing_bytes(&self, id: MemberId) -> u64 {
+        let chosen =
+            self[id].role.choice().and_then(|choice| choice.instructions.as_ref()).map_or(0, |text| text.len());
+        let found: usize = self[id].found_tools().iter().map(|tool| tool.spec.bytes()).sum();
+        self.agent_of(id).map_or(0, |agent| agent.briefing_bytes) + (chosen + found) as u64
     }
 
     /// About how many tokens a member's next request has.

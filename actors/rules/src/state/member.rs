@@ -67,6 +67,8 @@ pub(crate) struct Size {
     pub(crate) tokens: u64,
     /// Bytes added to the conversation since.
     pub(crate) added: u64,
+    /// What the next turn is expected to cut from results and mail. An edit may give it room for them after all.
+    pub(crate) cut_away: u64,
     /// Whether `tokens` covers today's instructions and tools.
     pub(crate) briefed: bool,
     /// Whether the model has replied since the last summary, so that another could gain something.
@@ -289,6 +291,7 @@ impl Member {
     pub(crate) fn new_report(&self, status: ReportStatus, error: Option<crate::Failure>) -> Report {
         let typed = self.work.as_ref().and_then(|work| work.output.clone());
         let output = typed.or_else(|| (!self.last_text.is_empty()).then(|| Output::text(self.last_text.clone())));
+        let output = output.filter(|output| !output.is_null());
         Report { name: self.name.clone(), status, output, error, note: self.note.clone(), usage: self.account.spent }
     }
 

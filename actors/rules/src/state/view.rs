@@ -45,7 +45,10 @@ impl TeamView {
 
     /// The output as a Rust type, for a lead that has an output schema.
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
-        let none = || Err(serde::de::Error::custom(format!("the run has no output: it is {}", self.status)));
+        let none = || match self.status {
+            RunStatus::Completed => serde_json::from_value(Value::Null),
+            status => Err(serde::de::Error::custom(format!("the run has no output: it is {status}"))),
+        };
         self.output.as_ref().map_or_else(none, Output::parse)
     }
 
