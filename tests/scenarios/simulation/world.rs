@@ -199,18 +199,18 @@ impl World {
                 self.now = self.now + Millis(self.random.u64(..200_000));
                 self.decide(&Command::Tick);
             }
-            ..7 => {
+            3..7 => {
                 let member = self.random.choice(self.members().collect::<Vec<_>>()).unwrap();
                 self.decide(&Command::Crashed(member));
             }
-            ..10 => {
+            7..10 => {
                 if one_in(&mut self.random, 6) {
                     (self.definitions, self.edited) =
                         (Arc::new(definitions::edited(&mut self.random, (*self.definitions).clone())), true);
                 }
                 self.restart(false);
             }
-            ..88 if self.work(false) => {}
+            10..88 if self.work(false) => {}
             _ if !self.team.is_driving() && self.random.bool() => self.restart(true),
             _ if one_in(&mut self.random, 150) && !self.state().is_closed() => {
                 self.decide(&Command::Fork { uid: "fedcba9876".into() })
