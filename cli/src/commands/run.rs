@@ -76,7 +76,10 @@ impl Settings {
     }
 
     fn lead(&self, file: TeamFile) -> Result<Lead, Fault> {
-        Ok(self.workspace.iter().fold(file, TeamFile::workspace).lead()?)
+        let lead = self.workspace.iter().fold(file, TeamFile::workspace).lead()?;
+        // The flags' budget is judged as the file's is, so that `--usd` with no price is refused before the run.
+        lead.clone().budget(self.budget()).check().map_err(Error::from)?;
+        Ok(lead)
     }
 }
 

@@ -74,7 +74,7 @@ fn a_missing_or_malformed_key_is_named_but_not_shown() {
 fn a_money_budget_needs_a_price() {
     let stage = Stage::new();
     stage.edit_team("price =", "# price =");
-    stage.run(&["--usd", "1"]).exits(2).says(&["needs a price"]);
+    refused_early(&stage, stage.run(&["--usd", "1"]), &["needs a price", "set its `price`"]);
 }
 
 #[test]
