@@ -107,6 +107,9 @@ impl Errand {
             }
         };
         let tool = tool.ok_or_else(|| Stop::Failed(format!("the tool `{name}` is no longer defined")))?;
+        if let Some(observer) = &self.cell.shared.observer {
+            observer.running(&self.cell.key, self.duty.id, self.context.call, &tool.definition());
+        }
         self.watch(async { tool.call(self.context.clone(), arguments.clone()).await }, tool.timeout, cancelled).await
     }
 

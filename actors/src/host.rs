@@ -233,6 +233,16 @@ impl Host {
         self.halt().await;
     }
 
+    /// Tells everything to stop where it is, and does not wait.
+    pub fn begin_halt(&self) {
+        self.0.halt();
+    }
+
+    /// Whether it has stopped, or been told to.
+    pub fn is_halted(&self) -> bool {
+        self.0.halted.is_cancelled()
+    }
+
     /// Stops everything where it is, and records nothing more.
     pub async fn halt(&self) {
         self.0.halt();

@@ -38,7 +38,7 @@ mod turn;
 
 pub use clock::Clock;
 pub use context::{Context, Surroundings};
-pub use error::{Error, SetupError};
+pub use error::{Error, SetupError, panic_message};
 pub use feed::{Cursor, Delta, Item, Page};
 pub use guardrail::{AnyGuardrail, Guardrail, Verdict};
 pub use host::{Capacity, Host, Load, Options, TeamKey};

@@ -126,7 +126,7 @@ impl Member {
         // Text that a guardrail has yet to see is shown to nobody.
         let deltas = (purpose == Purpose::Work && context.is_none()).then(|| (self.cell.clone(), duty));
         let request = Request { speaker, messages, max_output_tokens, purpose, deltas };
-        let attempt = Attempt { cell: self.cell.clone(), kit, model, request, context, summary };
+        let attempt = Attempt { cell: self.cell.clone(), duty, kit, model, request, context, summary };
         let (cell, member) = (self.cell.clone(), self.id);
         let call = AssertUnwindSafe(attempt.run()).catch_unwind().map(move |done| match done {
             Ok((outcome, rulings)) => cell.push(Input::Command(Command::Done { member, duty, rulings, outcome })),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use troupe_rules::{Finish, Message, ModelError, ModelErrorKind, Outcome, Reply, Ruling, Summary};
+use troupe_rules::{Finish, Message, ModelError, ModelErrorKind, Offset, Outcome, Reply, Ruling, Summary};
 
 use crate::{
     AnyModel, Context, Kit, Model, Request,
@@ -13,6 +13,7 @@ use crate::{
 
 pub(crate) struct Attempt {
     pub(crate) cell: Arc<Cell>,
+    pub(crate) duty: Offset,
     pub(crate) kit: Arc<Kit>,
     pub(crate) model: AnyModel,
     pub(crate) request: Request,
@@ -24,11 +25,12 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub(crate) async fn run(self) -> (Outcome, Vec<Ruling>) {
-        let Self { cell, kit, model, request, context, summary } = self;
+        let Self { cell, duty, kit, model, request, context, summary } = self;
         let _permit = cell.shared.model_calls.acquire(&cell.key).await;
         if cell.shared.is_draining() {
             return (Outcome::NotBegun, Vec::new());
         }
+        cell.shared.observer.iter().for_each(|observer| observer.requesting(&cell.key, duty, &request));
         let speaker = request.speaker.clone();
         let (reply, rulings) = match context {
             None => (model.call(request).await, Vec::new()),

@@ -116,6 +116,11 @@ impl Runtime {
         host
     }
 
+    pub(crate) fn weak_host(&self) -> std::sync::Weak<Host> {
+        let Link::Local(host) = &self.link;
+        Arc::downgrade(host)
+    }
+
     /// The same runtime, seeing only this tenant's teams. The default tenant is `local`.
     pub fn tenant(&self, tenant: &str) -> Self {
         Self { tenant: tenant.into(), ..self.clone() }

@@ -19,4 +19,5 @@ mod simulation;
 mod slots;
 mod spans;
 mod supervision;
+mod sweeps;
 mod tools;

@@ -1,13 +1,36 @@
-//! For testing your own teams: scripted models, a manual clock, gates, and ways to kill things.
+//! For testing your own teams: scripted models, a manual clock, gates, faults, and a check of Troupe's promises.
+//!
+//! A [`Sweep`] runs a team once for every step, with a fault at that step:
+//!
+//! ```
+//! use troupe::{Agent, Reply, json, testing::{Scripted, Sweep}};
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let start = Reply::call("start", json!({ "agent": "worker", "task": "Count." }));
+//! let model = Scripted::new([start.and_call("wait", json!({ "members": ["worker-1"] })), Reply::say("Three.")]);
+//! let lead = Agent::new("lead", &model).starts([Agent::new("worker", &Scripted::new([Reply::say("3")]))]);
+//!
+//! Sweep::new(move || lead.clone(), "How many?").expect(|outcome| assert_eq!(outcome.text(), "Three.")).run().await.unwrap();
+//! # }
+//! ```
+//!
+//! A [`Harness`] is one such run, for a test that chooses its own faults.
 
+mod faulty;
 mod gate;
+mod harness;
 mod scripted;
+mod sweep;
+mod witness;
 
 pub use troupe_actors::Clock;
 
 pub use self::{
+    faulty::Fault,
     gate::Gate,
+    harness::{Breach, Harness},
     scripted::{Scripted, Step},
+    sweep::{Sweep, Swept},
 };
 use crate::{Runtime, Team, api::Link};
 

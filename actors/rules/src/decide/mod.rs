@@ -207,10 +207,10 @@ impl Step<'_> {
     fn timer_of(&self, id: MemberId) -> Option<Millis> {
         let own = self.work(id).into_iter().flat_map(|work| {
             let asks = work.asked.iter().filter_map(|ask| Some(self.ask(*ask)?.deadline));
-            let retry = work.tries.retry_at.filter(|at| *at > self.clock());
-            asks.chain(work.open.values().filter_map(wait::deadline)).chain(retry)
+            asks.chain(work.open.values().filter_map(wait::deadline)).chain(work.tries.retry_at)
         });
-        own.chain(self.time_deadline(id).filter(|_| self.driving)).min()
+        // What is already due has just been dealt with, or must wait until the team is driven.
+        own.chain(self.time_deadline(id)).filter(|at| *at > self.clock()).min()
     }
 
     /// Begins one duty, if any can begin. Tools go before turns: they need no reservation, and finish a turn's work.
