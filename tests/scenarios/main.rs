@@ -6,18 +6,31 @@
 
 mod harness;
 
+mod asks;
+mod board;
 mod cancelling;
+mod closing;
+mod deadlocks;
 mod definitions;
 mod failure;
+mod fan_out;
 mod hosting;
+mod junk;
 mod limits;
 mod mail;
+mod offers;
+mod operator;
 mod process_death;
 mod reports;
 mod runs;
 mod simulation;
 mod slots;
 mod spans;
+mod specialists;
+mod sub_agents;
 mod supervision;
 mod sweeps;
 mod tools;
+mod typed_output;
+mod unreachable;
+mod waits;

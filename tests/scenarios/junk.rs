@@ -1,0 +1,57 @@
+//! Whatever a model writes in a team tool's arguments, it gets a short refusal and the run goes on.
+
+use crate::harness::*;
+
+/// Good arguments for each team tool that takes any.
+fn samples() -> Value {
+    json!({
+        "start": { "agent": "worker", "task": "Work.", "label": "A", "instructions": "Look.", "tools": [], "model": "default" },
+        "send": { "to": "worker-1", "text": "Hi." },
+        "ask": { "to": "worker-1", "question": "Well?", "timeout_ms": 1000 },
+        "reply": { "ask_id": "ask-1", "text": "Yes." },
+        "wait": { "members": ["worker-1"], "mode": "all", "timeout_ms": 1000 },
+        "monitor": { "member": "worker-1" },
+        "cancel": { "member": "worker-1" },
+        "close": { "member": "worker-1" },
+        "create_sub_agent": { "agent_id": "a", "system_prompt": "B", "context": "C", "tools": [], "execution": "sync" },
+        "task_create": { "subject": "Fix", "description": "It.", "blocked_by": [] },
+        "task_claim": { "id": 1 },
+        "task_update": { "id": 1, "status": "done" },
+        "post": { "text": "Hi." },
+        "plan": { "tasks": [{ "angle": "A", "focus": "B" }] },
+    })
+}
+
+/// The results of calling a tool with each of these arguments.
+async fn results_of(tool: &str, arguments: Vec<Value>) -> Vec<Value> {
+    let calls = together(arguments.into_iter().map(|arguments| call(tool, arguments)));
+    let (model, worker) = (script![delegate(&["worker"]), calls, end()], saying("worker", "Done.").dynamic());
+    let lead = match Agent::new("lead", &model) {
+        lead if tool == "plan" => lead.fan_out(FanOut::new(worker)),
+        lead => lead.starts([worker]).subagents(SubAgents::default()),
+    };
+    completes(Lead::new(lead).board()).await;
+    model.last().results().split_off(2)
+}
+
+/// The sample once for each of its fields and each of these values, with the value in that field's place.
+fn spoiled(sample: &Value, values: &[Value]) -> Vec<Value> {
+    let spoil = |field: &String, value: &Value| {
+        let mut arguments = sample.clone();
+        arguments[field] = value.clone();
+        arguments
+    };
+    sample.as_object().unwrap().keys().flat_map(|field| values.iter().map(move |value| spoil(field, value))).collect()
+}
+
+#[apply(scenario!)]
+async fn a_value_of_the_wrong_type_is_refused_in_every_field() {
+    let deep = (0..200).fold(json!(0), |inner, _| json!([inner]));
+    let values = [json!(true), json!(-1), json!(0.5), json!({ "a": "b".repeat(100_000) }), json!([[7]]), deep];
+    for (tool, sample) in samples().as_object().unwrap() {
+        let arguments = spoiled(sample, &values);
+        let count = arguments.len();
+        let results = results_of(tool, arguments).await;
+        assert_eq!(results.iter().filter(|result| result["status"] == "refused").count(), count, "{tool}: {results:?}");
+    }
+}

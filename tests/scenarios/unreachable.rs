@@ -1,0 +1,119 @@
+//! What an operator is told when the store is slow, or loses an acknowledgement.
+
+use std::{ops::Range, sync::Arc};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use troupe_store::{Append, Backend, Entry, Head, Lease, Owner, Page};
+
+use crate::harness::*;
+
+/// The next append is written, waits at this gate, and then gives this result.
+type Trap = Arc<Mutex<Option<(Gate, Result<(), StoreError>)>>>;
+
+struct Trapped(Arc<dyn Backend>, Trap);
+
+type Answer<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+
+impl Backend for Trapped {
+    fn append(&self, append: Append) -> Answer<'_, ()> {
+        Box::pin(async {
+            self.0.append(append).await?;
+            let Some((gate, result)) = self.1.lock().take() else { return Ok(()) };
+            gate.pass().await;
+            result
+        })
+    }
+
+    fn head<'a>(&'a self, name: &'a Text) -> Answer<'a, Head> {
+        self.0.head(name)
+    }
+
+    fn acquire<'a>(&'a self, name: &'a Text) -> Answer<'a, Lease> {
+        self.0.acquire(name)
+    }
+
+    fn release<'a>(&'a self, name: &'a Text, owner: Owner) -> Answer<'a, ()> {
+        self.0.release(name, owner)
+    }
+
+    fn pages<'a>(&'a self, name: &'a Text, epoch: u32, offsets: Range<u64>, bytes: usize) -> Answer<'a, Vec<Page>> {
+        self.0.pages(name, epoch, offsets, bytes)
+    }
+
+    fn checkpoint<'a>(&'a self, name: &'a Text, epoch: u32) -> Answer<'a, Option<Bytes>> {
+        self.0.checkpoint(name, epoch)
+    }
+
+    fn list<'a>(&'a self, prefix: &'a str, after: &'a str, limit: usize) -> Answer<'a, Vec<Entry>> {
+        self.0.list(prefix, after, limit)
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        self.0.close()
+    }
+}
+
+/// Sends the lead a keyed message, whose commit gives `result` once `meanwhile` is over.
+async fn send_during(
+    result: Result<(), StoreError>,
+    meanwhile: impl AsyncFnOnce(&Stage),
+) -> (Stage, Decided<event::Offset>) {
+    let (trap, gate) = (Trap::default(), Gate::new());
+    let stage = Stage::on(Store::memory().wrapped(|store| Trapped(store, trap.clone())), stuck("lead")).await;
+    stage.team.submit("Go.").await.accepted();
+    *trap.lock() = Some((gate.clone(), result));
+    let held = async {
+        gate.reached(1).await;
+        meanwhile(&stage).await;
+        gate.open();
+    };
+    let (sent, ()) = tokio::join!(retry(&stage), held);
+    (stage, sent)
+}
+
+async fn retry(stage: &Stage) -> Decided<event::Offset> {
+    stage.team.with_key("once").send("lead", "Hello.").await
+}
+
+async fn messages(stage: &Stage) -> usize {
+    stage.logged("mail_queued").await.iter().filter(|mail| mail["kind"] == "message").count()
+}
+
+fn lost() -> Result<(), StoreError> {
+    Err(StoreError::Unknown("the connection broke".into()))
+}
+
+#[apply(scenario!)]
+async fn a_call_that_a_stalled_team_does_not_take_in_five_seconds_is_busy_and_never_recorded() {
+    let (stage, first) = send_during(Ok(()), async |stage| {
+        let (second, ()) =
+            tokio::join!(biased; stage.team.send("lead", "Too late."), async { stage.advance(5 * SECOND) });
+        assert_eq!(second.refused(), Code::Busy);
+    })
+    .await;
+
+    assert_eq!((retry(&stage).await.accepted(), messages(&stage).await), (first.accepted(), 1));
+}
+
+#[apply(scenario!)]
+async fn a_lost_acknowledgement_is_settled_from_the_log() {
+    let (stage, first) = send_during(lost(), async |_| ()).await;
+
+    assert_eq!((retry(&stage).await.accepted(), messages(&stage).await), (first.accepted(), 1));
+}
+
+#[apply(scenario!)]
+async fn one_that_the_log_can_not_settle_is_outcome_unknown_and_safe_to_retry() {
+    let (stage, first) = send_during(lost(), async |stage| {
+        let other = Stage::on(stage.store.clone(), stuck("lead")).await;
+        other.team.send("lead", "From another owner.").await.accepted();
+        kill_process(&other.runtime).await;
+    })
+    .await;
+    assert_eq!(first.refused(), Code::OutcomeUnknown);
+
+    retry(&stage).await.accepted();
+    assert_eq!(messages(&stage).await, 2);
+}
