@@ -83,3 +83,16 @@ async fn with_tree_talk_mail_passes_only_between_parent_and_child() {
         assert_eq!(worker.last().codes(), [&["sent"], &to_others[..]].concat());
     }
 }
+
+#[apply(scenario!)]
+async fn start_is_no_way_round_a_spawn_tool_that_is_denied_or_needs_approval() {
+    for guard in [|lead: Lead| lead.deny(["spawn_admin"]), |lead: Lead| lead.approve(["spawn_admin"])] {
+        let lead = script![start("admin"), end()];
+        let agents = [saying("admin", "Done."), stuck("worker")];
+        let view =
+            completes(guard(Agent::new("lead", &lead).starts(agents).start_tools(StartTools::PerAgent).into())).await;
+
+        assert_eq!(view.names(), ["lead"]);
+        assert_has(lead.last().result(), &["forbidden", "spawn_worker"]);
+    }
+}

@@ -87,7 +87,8 @@ impl Step<'_> {
             let doubted = !tool.repeatable && self[id].doubted.contains(&call.tool);
             return Ok(Callee::Outside { needs_approval: listed || doubted || tool.needs_approval });
         }
-        let spawns = agent.start_tools == StartTools::PerAgent && name.starts_with(SPAWN_PREFIX);
+        let per_agent = agent.start_tools == StartTools::PerAgent;
+        let spawns = per_agent && name.starts_with(SPAWN_PREFIX);
         let denied = listed(&self.definitions.deny, name)
             || agent
                 .tools
@@ -95,15 +96,17 @@ impl Step<'_> {
                 .chain(self[id].found_tools())
                 .any(|tool| *tool.spec.name == *name && tool.is_in(&self.definitions.deny));
         let offered = || some_of(crate::briefing::tools(self, id).into_iter().map(|spec| spec.name));
+        let forbid =
+            || refuse(Code::Forbidden.because(format!("you may not call `{name}`; your tools are {}", offered())));
         match TeamTool::named(name).or(spawns.then_some(TeamTool::Start)) {
             _ if denied => refuse(Code::Forbidden.because(format!("nobody in this team may call `{name}`"))),
+            // Lists of approvals and denials can name one spawn tool, so `start` must not stand in for it.
+            Some(TeamTool::Start) if per_agent && !spawns => forbid(),
             Some(tool) if tool.is_offered(&self.definitions, agent, &self[id].role, id == MemberId::LEAD) => {
                 Ok(Callee::Team(tool))
             }
             Some(TeamTool::Start) => refuse(Code::UnknownAgent.because("you may start no agents")),
-            Some(_) => {
-                refuse(Code::Forbidden.because(format!("you may not call `{name}`; your tools are {}", offered())))
-            }
+            Some(_) => forbid(),
             None => error(&format!("there is no tool named `{name:.80}`; your tools are {}", offered())),
         }
     }
