@@ -56,3 +56,9 @@ async fn a_wait_for_a_member_that_has_read_ones_question_is_refused() {
 
     assert_eq!(lead.last().codes(), ["started", "waited", "would_deadlock"]);
 }
+
+#[apply(scenario!)]
+async fn a_wait_that_is_about_to_give_way_is_part_of_no_cycle() {
+    let codes = in_turn(vec![wait(&["b-1"]), together([asks("a-1"), wait(&["a-1"])])]).await;
+    assert_eq!(codes, ["waited", "answered waited"]);
+}

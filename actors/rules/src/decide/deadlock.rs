@@ -49,9 +49,10 @@ fn needs(state: &State, goal: Goal, yielding: Option<MemberId>) -> Vec<Need> {
         }
         Goal::Turn(id) => {
             let open = state[id].work.iter().flat_map(|work| work.open.values());
+            let yields = yielding == Some(id) || state[id].work.as_ref().is_some_and(|work| work.urgent > 0);
             let needs = open.filter_map(|open| match open {
                 Open::Ask(ask) => Some(Need::all(vec![Goal::Turn(state.ask(*ask)?.to)])),
-                Open::Wait(wait) if yielding != Some(id) => {
+                Open::Wait(wait) if !yields => {
                     let pending = wait.members.iter().filter(|member| !wait.finished.contains_key(member));
                     let count = (wait.need as usize).saturating_sub(wait.finished.len());
                     Some(Need { goals: pending.copied().map(Goal::Finish).collect(), count })
