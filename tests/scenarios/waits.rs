@@ -149,3 +149,16 @@ async fn monitoring_an_ended_member_gives_its_report() {
     );
     assert_eq!(lead.last().times("<message"), 0);
 }
+
+#[apply(scenario!)]
+async fn a_parent_that_monitors_its_child_is_told_when_the_operator_closes_it() {
+    let gate = Gate::new();
+    let lead = script![delegate(&["worker"]), monitor("worker-1"), after(&gate, end())];
+    let stage = Stage::begin(Agent::new("lead", &lead).starts([saying("worker", "Done.")])).await;
+    gate.reached(1).await;
+    stage.team.close_member("worker-1").await.accepted();
+    gate.open();
+
+    stage.completes().await;
+    assert_eq!(lead.last().times(r#"from="worker-1" kind="notice" status="closed""#), 1);
+}

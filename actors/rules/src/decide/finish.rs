@@ -85,8 +85,7 @@ impl Step<'_> {
         if self.run.status.has_ended() {
             return;
         }
-        let monitors =
-            monitors.into_iter().filter(|monitor| Some(*monitor) != self[id].parent).map(|to| (to, MailKind::Notice));
+        let monitors = monitors.into_iter().filter(|monitor| Some(*monitor) != parent).map(|to| (to, MailKind::Notice));
         let readers = parent.map(|to| (to, MailKind::Report)).into_iter().chain(monitors);
         for (to, kind) in readers.filter(|(to, _)| self[*to].ended.is_none()).collect::<Vec<_>>() {
             let (at, report) = self[id].last_report();
