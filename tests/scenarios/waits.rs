@@ -162,3 +162,24 @@ async fn a_parent_that_monitors_its_child_is_told_when_the_operator_closes_it() 
     stage.completes().await;
     assert_eq!(lead.last().times(r#"from="worker-1" kind="notice" status="closed""#), 1);
 }
+
+#[apply(scenario!)]
+async fn a_wait_outlasts_the_report_that_revives_its_member() {
+    for cancelled in [false, true] {
+        let gate = Gate::new();
+        let lead = script![delegate(&["manager"]), together([send("worker-1", "More."), wait(&["manager-1"])]), end()];
+        let worker = Agent::new("worker", &script![end(), after(&gate, end())]);
+        let manager =
+            Agent::new("manager", &script![delegate(&["worker"]), say("STALE"), say("FRESH")]).starts([worker]);
+        let stage = Stage::begin(Agent::new("lead", &lead).starts([manager])).await;
+        gate.reached(1).await;
+        if cancelled {
+            stage.team.cancel_member("worker-1").await.accepted()
+        } else {
+            gate.open()
+        }
+
+        stage.completes().await;
+        assert_eq!((lead.last().result()["finished"][0]["output"].take(), lead.calls()), (json!("FRESH"), 3));
+    }
+}

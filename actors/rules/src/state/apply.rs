@@ -146,6 +146,11 @@ impl State {
         let member = self.member_mut(id);
         member.report = Some((offset, Arc::new(member.new_report(status, error))));
         member.monitors.clear();
+        // The report's mail comes in a later record. The parent must not look finished to its waiters in between.
+        if let Some(parent) = self[id].parent.filter(|parent| self[id].busy && self[*parent].ended.is_none()) {
+            self.begin_work(parent);
+        }
+        let member = &self[id];
         if let (Role::Worker, Some(parent), true) = (&member.role, member.parent, status != ReportStatus::Completed)
             && let Some(plan) = self.plan_mut(parent).filter(|plan| plan.workers.binary_search(&id).is_ok())
         {
