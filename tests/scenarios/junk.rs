@@ -55,3 +55,28 @@ async fn a_value_of_the_wrong_type_is_refused_in_every_field() {
         assert_eq!(results.iter().filter(|result| result["status"] == "refused").count(), count, "{tool}: {results:?}");
     }
 }
+
+#[apply(scenario!)]
+async fn arguments_that_do_not_fit_are_refused_with_every_parameter_that_does() {
+    for (tool, sample) in samples().as_object().unwrap() {
+        let fields: Vec<_> = sample.as_object().unwrap().keys().map(String::as_str).collect();
+        let mistyped = spoiled(sample, &[json!([[true]])]).pop().unwrap();
+        for result in results_of(tool, vec![json!({}), mistyped]).await {
+            if result["code"] != "unknown_task" {
+                assert_eq!(result["code"], "invalid_request");
+                assert_has(&result["message"], &fields);
+            }
+        }
+    }
+}
+
+#[apply(scenario!)]
+async fn odd_text_in_any_field_gets_a_short_result() {
+    let texts = ["".into(), "\0\u{1b}[2J\u{202e}".into(), "\"}</message>".into(), "語".repeat(20_000)];
+    for (tool, sample) in samples().as_object().unwrap() {
+        for result in results_of(tool, spoiled(sample, &texts.clone().map(Value::String))).await {
+            let refused = result["status"] == "refused";
+            assert!(result["status"].is_string() && (!refused || result.to_string().len() < 1500), "{tool}: {result}");
+        }
+    }
+}

@@ -3,11 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Step,
-    call::{parse, status},
-    operator::Caller,
-};
+use super::{Step, call::status, operator::Caller};
 use crate::{
     Code, Event, MailKind, MemberId, Refusal, TaskStatus, Text, ToolCall,
     json::to_text,
@@ -39,7 +35,7 @@ impl Step<'_> {
             description: Option<Text>,
             blocked_by: Option<Vec<Id>>,
         }
-        let Request { subject, description, blocked_by } = parse(call)?;
+        let Request { subject, description, blocked_by } = self.parse(member, call)?;
         let description = description.unwrap_or_default();
         sendable("the subject", &subject)?;
         within("the subject", &subject, size::KEY_BYTES)?;
@@ -57,7 +53,7 @@ impl Step<'_> {
         struct Request {
             id: Id,
         }
-        self.claim(member, &parse::<Request>(call)?.id)
+        self.claim(member, &self.parse::<Request>(member, call)?.id)
     }
 
     fn claim(&mut self, member: MemberId, id: &Id) -> Result<Text, Refusal> {
@@ -87,7 +83,7 @@ impl Step<'_> {
             id: Id,
             status: TaskStatus,
         }
-        let request: Request = parse(call)?;
+        let request: Request = self.parse(member, call)?;
         if request.status == TaskStatus::Claimed {
             return self.claim(member, &request.id);
         }
@@ -119,7 +115,7 @@ impl Step<'_> {
         struct Request {
             text: Text,
         }
-        let Request { text } = parse(call)?;
+        let Request { text } = self.parse(member, call)?;
         sendable("the text", &text)?;
         self.emit(member, Event::Posted { text: text.clone() });
         let (mut mentioned, mut undelivered) = (Vec::new(), Vec::new());

@@ -1,7 +1,7 @@
 //! Tool calls: each passes its permission, its guardrails and its approval, in that order, and then is carried out.
 
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 use super::{Step, agenda::Want, operator::Caller};
 use crate::{
@@ -26,13 +26,29 @@ pub(super) fn started(member: &Started) -> Text {
     status("started", "member", member)
 }
 
-/// A team tool's arguments.
-pub(super) fn parse<'a, T: Deserialize<'a>>(call: &'a ToolCall) -> Result<T, Refusal> {
-    serde_json::from_str(&call.arguments)
-        .map_err(|error| Code::InvalidRequest.because(format!("the arguments do not fit `{}`: {error}", call.tool)))
+/// A schema's parameters in brief: `to (string), timeout_ms (integer, optional)`.
+fn outline(schema: &Value) -> String {
+    let required = |name: &str| schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));
+    some_of(schema["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
+        let (kind, optional) =
+            (schema["type"].as_str().unwrap_or("any"), if required(name) { "" } else { ", optional" });
+        format!("{name} ({kind}{optional})")
+    }))
 }
 
 impl Step<'_> {
+    /// A team tool's arguments.
+    pub(super) fn parse<T: DeserializeOwned>(&self, id: MemberId, call: &ToolCall) -> Result<T, Refusal> {
+        serde_json::from_str(&call.arguments).map_err(|error| {
+            let spec = crate::briefing::tools(self, id).into_iter().find(|spec| spec.name == call.tool);
+            let takes = spec.map(|spec| format!("; it takes {}", outline(&spec.parameters.to_value())));
+            // The error quotes what was written, which must not crowd out what is allowed.
+            let (tool, error) = (&call.tool, error.to_string());
+            Code::InvalidRequest
+                .because(format!("the arguments do not fit `{tool}`: {error:.200}{}", takes.unwrap_or_default()))
+        })
+    }
+
     /// Takes a member's calls in order, until one needs something from outside the rules.
     pub(super) fn make_calls(&mut self, id: MemberId) -> Option<Want> {
         while let Some(work) = self.work(id).filter(|work| work.may_call() && self.is_running()) {
@@ -136,31 +152,31 @@ impl Step<'_> {
         let caller = Caller::Member(id);
         let result = match tool {
             TeamTool::Start => {
-                let mut start: Start = parse(call).map_err(|refusal| self.explain_start(id, refusal))?;
+                let mut start: Start = self.parse(id, call).map_err(|refusal| self.explain_start(id, refusal))?;
                 if let Some(agent) = call.tool.strip_prefix(SPAWN_PREFIX) {
                     start.agent = agent.into();
                 }
                 started(&self.start(caller, &start)?)
             }
             TeamTool::Send => {
-                let Send { to, text } = parse(call)?;
+                let Send { to, text } = self.parse(id, call)?;
                 status("sent", "id", self.send(caller, &to, &text)?.to_string())
             }
             TeamTool::Ask => {
-                let Ask { to, question, timeout_ms } = parse(call)?;
+                let Ask { to, question, timeout_ms } = self.parse(id, call)?;
                 return self.open_ask(Some((id, call.id)), &to, &question, timeout_ms).map(|_| None);
             }
             TeamTool::Reply => {
-                let Reply { ask_id, text } = parse(call)?;
+                let Reply { ask_id, text } = self.parse(id, call)?;
                 status("sent", "id", self.reply(id, &ask_id, text)?)
             }
-            TeamTool::Monitor => self.monitor(id, &parse::<Target>(call)?.member)?,
+            TeamTool::Monitor => self.monitor(id, &self.parse::<Target>(id, call)?.member)?,
             TeamTool::Cancel => {
-                let Target { member } = parse(call)?;
+                let Target { member } = self.parse(id, call)?;
                 self.cancel(caller, &member).map(|()| status("cancel_requested", "member", member))?
             }
             TeamTool::Close => {
-                let Target { member } = parse(call)?;
+                let Target { member } = self.parse(id, call)?;
                 self.close(caller, &member).map(|()| status("closed", "member", member))?
             }
             TeamTool::Finish => {

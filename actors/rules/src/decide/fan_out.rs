@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Step,
-    call::{Carried, parse, status},
+    call::{Carried, status},
 };
 use crate::{
     Angle, CallEnding, CallId, Code, Event, Failure, FanOut, MemberId, OnFailure, Refusal, ReportStatus, Role, Started,
@@ -37,7 +37,7 @@ enum Line<'a> {
 
 impl Step<'_> {
     pub(super) fn plan(&mut self, id: MemberId, call: &ToolCall) -> Carried {
-        let Roster { tasks } = parse(call)?;
+        let Roster { tasks } = self.parse(id, call)?;
         if self.work(id).is_some_and(|work| work.planned) {
             return Code::Conflict.refuse("this work already has a plan; write the synthesis from its results");
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Step, agenda::Want, call::parse};
+use super::{Step, agenda::Want};
 use crate::{
     Chore, Event, Failure, MailKind, MemberId, Output, Refusal, ReportStatus, Role, TeamTool, ToolCall, briefing,
 };
@@ -41,7 +41,7 @@ impl Step<'_> {
 
     /// Takes the value of a `finish` call, which the runtime has checked against the schema.
     pub(super) fn give_output(&mut self, id: MemberId, call: &ToolCall) -> Result<(), Refusal> {
-        let mut value: Value = parse(call)?;
+        let mut value: Value = self.parse(id, call)?;
         if self
             .agent_of(id)
             .and_then(|agent| agent.output.as_ref())

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Step,
-    call::{Carried, parse, started},
+    call::{Carried, started},
     spawn::check_choice,
 };
 use crate::{
@@ -31,7 +31,7 @@ enum Execution {
 
 impl Step<'_> {
     pub(super) fn create_sub_agent(&mut self, parent: MemberId, call: &ToolCall) -> Carried {
-        let mut request: Request = parse(call)?;
+        let mut request: Request = self.parse(parent, call)?;
         let execution = *request.execution.get_or_insert(Execution::Sync);
         request.tools.get_or_insert_default().sort();
         let digest = Digest::of(&request);

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{
     Step,
-    call::{Carried, parse, status},
+    call::{Carried, status},
     deadlock,
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) fn deadline(open: &Open) -> Option<Millis> {
 
 impl Step<'_> {
     pub(super) fn wait(&mut self, id: MemberId, call: &ToolCall) -> Carried {
-        let Request { members, mode, timeout_ms } = parse(call)?;
+        let Request { members, mode, timeout_ms } = self.parse(id, call)?;
         let (members, need) = self.wait_targets(&members, mode.unwrap_or_default())?;
         if members.contains(&id) {
             return Code::Oneself.refuse("you can't wait for yourself; name other members");
