@@ -96,3 +96,13 @@ async fn start_is_no_way_round_a_spawn_tool_that_is_denied_or_needs_approval() {
         assert_has(lead.last().result(), &["forbidden", "spawn_worker"]);
     }
 }
+
+#[apply(scenario!)]
+async fn a_leads_team_tools_fit_in_three_thousand_bytes() {
+    let agents = [stuck("researcher"), stuck("reviewer"), stuck("specialist").dynamic()];
+    let request = first_request(|lead| lead.starts(agents).subagents(SubAgents::default()).into()).await;
+    let as_sent: Vec<_> = request.tools().iter().map(|spec| json!({ "type": "function", "function": spec })).collect();
+
+    let bytes = json!(as_sent).to_string().len();
+    assert!(as_sent.len() == 10 && bytes <= 3000, "{} tools take {bytes} bytes", as_sent.len());
+}

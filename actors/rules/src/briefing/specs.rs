@@ -78,8 +78,7 @@ fn start_fields(dynamic: bool) -> Vec<(&'static str, Value)> {
 }
 
 pub(super) fn add(specs: &mut Vec<ToolSpec>, tool: TeamTool, definitions: &Definitions, agent: &AgentDef) {
-    const STARTING: &str =
-        "It knows only the task that you write. Returns its name at once; its report comes as mail or from wait.";
+    const STARTING: &str = "It knows only its task. Returns its name at once; its report comes as mail or from wait.";
     let mut add = |name: &str, description: &str, parameters: Value| {
         specs.push(ToolSpec { name: name.into(), description: description.into(), parameters: parameters.into() });
     };
@@ -122,12 +121,12 @@ pub(super) fn add(specs: &mut Vec<ToolSpec>, tool: TeamTool, definitions: &Defin
                 object(&[("members", list(text())), ("mode", mode), ("timeout_ms", number())], 1),
             )
         }
-        TeamTool::Monitor => ("Get a notice when a member next finishes, without waiting.", member()),
-        TeamTool::Cancel => ("Stop a member that you started, and all under it, now and for good.", member()),
-        TeamTool::Close => ("End a member that you started once its current work is done.", member()),
+        TeamTool::Monitor => ("Get a notice when a member next finishes.", member()),
+        TeamTool::Cancel => ("Stop a member you started, and all under it, for good.", member()),
+        TeamTool::Close => ("End a member you started once its work is done.", member()),
         TeamTool::CreateSubAgent => (
-            "Create a helper named agent_id. It knows only system_prompt and context (its task), and has only the tools \
-             that you list from your own. sync returns its report; async returns at once.",
+            "Create a helper that knows only system_prompt and context (its task), with some of your tools. \
+             sync returns its report; async returns at once.",
             object(
                 &[
                     ("agent_id", text()),
