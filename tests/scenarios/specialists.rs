@@ -86,3 +86,13 @@ async fn an_approval_shows_what_was_chosen() {
     let choice = stage.outcome().await.pending.remove(0).choice.unwrap();
     assert_eq!((choice.instructions, choice.tools), (Some("CHECK-INVOICES".into()), Some(vec!["search".into()])));
 }
+
+#[apply(scenario!)]
+async fn a_tool_that_the_team_denies_is_not_among_the_choices() {
+    let lead = script![start_with(json!({ "tools": ["search"] })), end()];
+    let agent = Agent::new("lead", &lead).starts([specialist(&lead, &lead, &Probe::new())]);
+    assert_eq!(completes(Lead::new(agent).deny(["search"])).await.names(), ["lead"]);
+
+    assert_has(lead.last().instructions(), &["from [read]"]);
+    assert_has(lead.last().result(), &["invalid_definition", "choose from read\""]);
+}

@@ -44,6 +44,11 @@ impl Definitions {
         self.position(name).map(|index| &self.agents[index])
     }
 
+    /// The names of an agent's own tools, without those that nobody may call.
+    pub(crate) fn permitted_tools<'a>(&'a self, agent: &'a AgentDef) -> impl Iterator<Item = &'a Text> {
+        agent.tools.iter().filter(|tool| !tool.is_in(&self.deny)).map(|tool| &tool.spec.name)
+    }
+
     /// A model with no price that `agent`, or any agent under it, could use.
     pub fn unpriced_under<'a>(&'a self, agent: &'a AgentDef) -> Option<&'a ModelInfo> {
         let mut unreached: foldhash::HashMap<_, _> = self.agents.iter().map(|agent| (&agent.name, agent)).collect();

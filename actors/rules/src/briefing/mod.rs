@@ -86,7 +86,8 @@ fn shared(definitions: &Definitions, agent: &AgentDef, role: &Role, is_lead: boo
         parts.push(TEAM.into());
     }
     if has(TeamTool::Start) {
-        let agents = agent.starts.iter().filter_map(|name| definitions.agent(name)).map(describe);
+        let agents =
+            agent.starts.iter().filter_map(|name| definitions.agent(name)).map(|agent| describe(definitions, agent));
         parts.push(format!("Agents that you may start:{}", agents.collect::<String>()));
     }
     if has(TeamTool::Plan) {
@@ -99,14 +100,13 @@ fn shared(definitions: &Definitions, agent: &AgentDef, role: &Role, is_lead: boo
     parts.join("\n\n")
 }
 
-fn describe(agent: &AgentDef) -> String {
+fn describe(definitions: &Definitions, agent: &AgentDef) -> String {
     let mut line = format!("\n- {}", agent.name);
     if !agent.description.is_empty() {
         let _ = write!(line, ": {}", agent.description);
     }
     if agent.dynamic {
-        let tools: Vec<&str> =
-            agent.tools.iter().map(|tool| &tool.spec.name).chain(&agent.toolsets).map(|name| &**name).collect();
+        let tools: Vec<&str> = definitions.permitted_tools(agent).chain(&agent.toolsets).map(|name| &**name).collect();
         let models: Vec<&str> = agent.models.iter().map(|model| &*model.name).collect();
         let _ = write!(
             line,

@@ -2,7 +2,8 @@
 
 use super::{Step, operator::Caller};
 use crate::{
-    AgentDef, Choice, Code, Event, MailKind, MemberId, OPERATOR, Refusal, Role, Start, Started, Text, briefing,
+    AgentDef, Choice, Code, Definitions, Event, MailKind, MemberId, OPERATOR, Refusal, Role, Start, Started, Text,
+    briefing,
     definition::listed,
     envelope,
     refusal::{sendable, some_of, within},
@@ -23,7 +24,7 @@ impl Step<'_> {
         };
         sendable("the task", &start.task)?;
         within("the label", start.label.as_deref().unwrap_or_default(), size::KEY_BYTES)?;
-        let role = role_for(agent, start)?;
+        let role = role_for(&self.definitions, agent, start)?;
         self.check_place(parent)?;
         self.check_instances(parent, 1)?;
         self.check_active()?;
@@ -106,7 +107,7 @@ impl Step<'_> {
     }
 }
 
-fn role_for(agent: &AgentDef, start: &Start) -> Result<Role, Refusal> {
+fn role_for(definitions: &Definitions, agent: &AgentDef, start: &Start) -> Result<Role, Refusal> {
     // Models often fill every optional field with something empty.
     let given = |text: &Option<Text>| text.clone().filter(|text| !text.trim().is_empty());
     let choice =
@@ -125,7 +126,7 @@ fn role_for(agent: &AgentDef, start: &Start) -> Result<Role, Refusal> {
         return Code::InvalidDefinition
             .refuse(format!("`{model:.80}` is not a model of `{}`; choose from {models}", agent.name));
     }
-    let own = || agent.tools.iter().map(|tool| &tool.spec.name);
+    let own = || definitions.permitted_tools(agent);
     let has = |name: &Text| own().any(|own| own == name) || listed(&agent.toolsets, name);
     check_choice(&choice, has, || some_of(own().chain(&agent.toolsets)))?;
     Ok(Role::Specialist(Box::new(choice)))
