@@ -1,5 +1,7 @@
 //! Who may start whom, and how large a tree may grow.
 
+use futures_util::future::BoxFuture;
+
 use crate::harness::*;
 
 /// Starts a `specialist` and passes its answer up, or answers with the code that refused it.
@@ -72,12 +74,17 @@ async fn each_run_has_an_instance_count_of_its_own() {
 }
 
 #[apply(scenario!)]
-async fn an_agent_bounds_the_instances_under_each_of_its_members() {
-    let manager = script![together(vec![start("worker"); 3]), end()];
+async fn an_agent_bounds_the_instances_under_each_of_its_members_through_every_crash() {
+    let gate = Gate::new();
+    let manager = script![start("worker"), after(&gate, together([start("worker"), start("worker")])), end()];
     let agent = Agent::new("manager", &manager).max_instances(3).starts([saying("worker", "Done.")]);
     let lead = script![together([start("manager"), start("manager")]), end()];
-    assert_eq!(completes(Agent::new("lead", &lead).starts([agent])).await.members.len(), 7);
+    let mut stage = Stage::begin(Agent::new("lead", &lead).starts([agent])).await;
+    gate.holds(2).await;
+    stage.crash_every_way().await;
+    gate.open();
 
+    assert_eq!(stage.completes().await.members.len(), 7);
     for member in ["manager-1", "manager-2"] {
         assert_eq!(manager.last_of(member).codes(), ["started", "started", "instance_limit"]);
     }
@@ -125,4 +132,27 @@ async fn a_run_with_no_budget_has_a_hundred_turns_for_its_whole_tree() {
 
     assert_eq!((view.status, view.usage.turns, endless.calls()), (RunStatus::BudgetExhausted, 100, 99));
     assert_eq!(view.statuses(["lead", "worker-1"]), [Status::Waiting, Status::Queued]);
+}
+
+#[apply(scenario!)]
+async fn a_member_whose_set_up_fails_five_times_ends_and_leaves_the_active_cap() {
+    struct Broken;
+    impl Equipment for Broken {
+        fn set_up(&self, _: Context) -> BoxFuture<'_, Result<Equipped, ToolError>> {
+            Box::pin(async { Err("no such server".into()) })
+        }
+    }
+    let lead = script![delegate(&["broken"]), delegate(&["fine"]), end()];
+    let agent = Agent::new("lead", &lead).starts([stuck("broken").equipment(Broken), saying("fine", "Fine.")]);
+    let stage = Stage::begin(Lead::new(agent).limits(Limits::new().max_active(1))).await;
+    for failures in 1..5 {
+        stage.until_logged(failures, "set_up_failed").await;
+        stage.advance(MINUTE);
+    }
+
+    assert_eq!(
+        (stage.completes().await.failure("broken-1"), stage.logged("chore_started").await.len()),
+        ("setup_failed", 5)
+    );
+    assert_eq!(lead.last().codes(), ["started", "waited"].repeat(2));
 }

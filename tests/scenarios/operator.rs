@@ -170,3 +170,21 @@ async fn a_new_team_begins_from_earlier_messages_once() {
         assert!(matches!(stage.team.with_history(broken), Err(Error::Invalid(_))));
     }
 }
+
+#[apply(scenario!)]
+async fn a_call_that_is_waiting_outlives_the_teams_actors() {
+    let gate = Gate::new();
+    let mut stage = Stage::new(over(&script![after(&gate, say("42"))])).await;
+    let team = stage.team.clone();
+    team.start(work()).await.accepted();
+    let crash = async {
+        stage.until_logged(1, "ask_opened").await;
+        stage.crash(Crash::Members).await;
+        stage.crash(Crash::Team).await;
+        gate.open();
+    };
+    let (answer, waited, ()) =
+        tokio::join!(team.ask("worker-1", "Well?", None), team.wait(["worker-1"], WaitMode::All, None), crash);
+
+    assert_eq!((answer.accepted().text.as_deref(), waited.accepted().finished.len()), (Some("42"), 1));
+}
