@@ -225,11 +225,39 @@ async fn a_newer_format_is_refused() {
 }
 
 #[tokio::test]
-async fn commits_that_the_database_lost_are_noticed() {
-    let dir = stored(&random_log(4, 60)).await;
-    let file = fs::File::options().write(true).open(dir.path().join("sled/db")).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, &[0xAA; 64], 300_000).unwrap();
+async fn damage_is_reported_and_mending_it_gives_everything_back() {
+    // The reopening leaves a snapshot, so that some segments are older than it and some are newer.
+    let (old, new) = (vec![(0, vec![1; 9 << 20])], vec![(0, b"NEWER".repeat(1000)); 40]);
+    let dir = stored(&old).await;
+    let store = open(&dir).await.unwrap();
+    let mut writer = own(&store, "a").await;
+    for commit in new.chunks(10) {
+        append(&mut writer, commit).await.unwrap();
+    }
+    store.close().await;
+
+    let path = dir.path().join("sled/db");
+    let mut bytes = fs::read(&path).unwrap();
+    let at = bytes.windows(5).position(|window| window == b"NEWER").unwrap();
+    bytes[at] ^= 1;
+    fs::write(&path, &bytes).unwrap();
     assert!(matches!(open(&dir).await, Err(StoreError::Damaged { .. })));
+
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[at] ^= 1;
+    fs::write(&path, &bytes).unwrap();
+    assert!(all(&read(&open(&dir).await.unwrap(), "a").await, 0).await.unwrap() == [old, new].concat());
+}
+
+#[tokio::test]
+async fn a_database_that_troupe_did_not_mark_as_unfinished_is_never_removed() {
+    for lost in [&["format"][..], &["format", "witness"]] {
+        let dir = stored(&one("kept")).await;
+        lost.iter().for_each(|name| fs::remove_file(dir.path().join(name)).unwrap());
+        assert!(matches!(open(&dir).await, Err(StoreError::Damaged { .. } | StoreError::Foreign(_))));
+        fs::write(dir.path().join("format"), "1\n").unwrap();
+        assert_eq!(all(&read(&open(&dir).await.unwrap(), "a").await, 0).await.unwrap(), one("kept"));
+    }
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 //! | File | Holds |
 //! |---|---|
 //! | `format` | The format version |
+//! | `troupe-format.new` | Its draft, which is made first and marks a store that is still being made |
 //! | `lock` | The lock, and the id of the process that has it |
 //! | `witness` | How many groups were acknowledged. It is outside sled, which drops a damaged tail without a word |
 //! | `sled/` | The database |
@@ -15,12 +16,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{blocking, failure, layout};
+use super::{blocking, failure, layout, undo::Undo};
 use crate::{FORMAT, StoreError};
 
 const RETRY: Duration = Duration::from_millis(10);
 /// How long sled's own lock may outlast the database that held it.
 const LINGER: Duration = Duration::from_secs(5);
+
+const DRAFT: &str = "troupe-format.new";
+/// Fixed when the database is made. `layout::PART_BYTES` depends on it.
+pub(super) const SEGMENT_BYTES: usize = 8 << 20;
 
 /// How to open a store's folder.
 #[derive(Clone, Copy, Debug)]
@@ -66,9 +71,10 @@ impl Folder {
         let witness = open_file(&dir.join("witness"))?;
         let acknowledged = fs::read(dir.join("witness"))?.first_chunk().copied().map_or(0, u64::from_be_bytes);
         let (format, database) = (dir.join("format"), dir.join("sled"));
-        let new = !format.try_exists()? && acknowledged == 0;
+        let draft = dir.join(DRAFT);
+        let new = draft.try_exists()? && !format.try_exists()? && acknowledged == 0;
         if new {
-            // With no format file, any database is one whose making was cut short.
+            // Any database here is one whose making was cut short.
             fs::write(dir.join(".gitignore"), "*\n")?;
             if database.try_exists()? {
                 fs::remove_dir_all(&database)?;
@@ -80,26 +86,23 @@ impl Folder {
                 _ => return Err(damaged("its `format` file does not hold a version".into())),
             }
         }
-        let db = open_database(&database).map_err(|error| match failure(error) {
+        let (db, groups) = open_whole(&database, acknowledged).map_err(|error| match error {
             StoreError::Damaged { cause, .. } => damaged(cause),
             other => other,
         })?;
-        let groups = layout::groups(&db)?;
-        if groups < acknowledged {
-            return Err(damaged(format!(
-                "only {groups} of its {acknowledged} commits can be read (delete its `witness` file to go on with those)"
-            )));
-        }
         // What a killed process wrote but never synced is readable now, so it must be durable before anyone acts on it.
         db.flush().map_err(failure)?;
         let db_file = File::open(database.join("db"))?;
         db_file.sync_data()?;
         if new {
             sync_all(&[&database.join("conf"), &database, &dir])?;
-            let draft = dir.join("format.new");
+
             fs::write(&draft, format!("{FORMAT}\n"))?;
             sync_all(&[&draft])?;
             fs::rename(draft, format)?;
+        } else if draft.try_exists()? {
+            // Left by a process that lost the race to make the store.
+            fs::remove_file(draft)?;
         }
         sync_all(&[&database, &dir, dir.parent().unwrap_or(&dir)])?;
         Ok(Self { dir, db, groups, db_file, witness, _lock: lock })
@@ -120,15 +123,19 @@ impl Folder {
 async fn lock(dir: &Path, options: OpenOptions) -> Result<File, StoreError> {
     let path = dir.join("lock");
     let used = dir.is_file() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_some());
-    // The lock file is made first, and looked for after the listing, so a store that is being made is not foreign.
-    if !path.is_file() && !dir.join("sled/db").is_file() {
-        if used {
+    // In this order, a store that another process is making is seen by its draft or by what the draft becomes.
+    let made = || dir.join("sled/db").is_file() && ["format", "witness"].iter().any(|name| dir.join(name).is_file());
+    let ours = (dir.join(DRAFT).is_file() && options.create) || made();
+    if !ours {
+        if used && !dir.join(DRAFT).is_file() {
             return Err(StoreError::Foreign(dir.into()));
         } else if !options.create {
             return Err(StoreError::Missing(dir.into()));
         }
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         fs::set_permissions(dir, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        open_file(&dir.join(DRAFT))?;
+        sync_all(&[dir])?;
     }
     let (mut lock, began) = (open_file(&path)?, Instant::now());
     loop {
@@ -148,9 +155,26 @@ async fn lock(dir: &Path, options: OpenOptions) -> Result<File, StoreError> {
     Ok(lock)
 }
 
+/// Opens the database if it holds every commit that was acknowledged, and otherwise leaves it as it was.
+fn open_whole(database: &Path, acknowledged: u64) -> Result<(sled::Db, u64), StoreError> {
+    // A new database has nothing to lose, and a disk too full for the copy must not keep its store shut.
+    let undo = Undo::prepare(database).ok();
+    let opened = open_database(database).map_err(failure).and_then(|db| match layout::groups(&db)? {
+        groups if groups >= acknowledged => Ok((db, groups)),
+        groups => Err(StoreError::Damaged {
+            what: "the store".into(),
+            cause: format!("only {groups} of its {acknowledged} commits can be read (delete its `witness` file to go on with those)"),
+        }),
+    });
+    if let (Err(StoreError::Damaged { .. }), Some(undo)) = (&opened, undo) {
+        undo.apply()?;
+    }
+    opened
+}
+
 fn open_database(path: &Path) -> sled::Result<sled::Db> {
-    // The segment size is fixed when the database is made, and `layout::PART_BYTES` depends on it.
-    let config = sled::Config::new().path(path).cache_capacity(64 << 20).segment_size(8 << 20).flush_every_ms(None);
+    let config =
+        sled::Config::new().path(path).cache_capacity(64 << 20).segment_size(SEGMENT_BYTES).flush_every_ms(None);
     let began = Instant::now();
     loop {
         match config.open() {

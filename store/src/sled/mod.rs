@@ -3,6 +3,7 @@
 mod committer;
 mod folder;
 mod layout;
+mod undo;
 
 use std::{
     ops::Range,
@@ -116,8 +117,11 @@ fn closed() -> StoreError {
 
 /// Turns sled's error into ours, which keeps sled out of the public API.
 fn failure(error: sled::Error) -> StoreError {
+    let damaged = |cause| StoreError::Damaged { what: "the store".into(), cause };
     match error {
         sled::Error::Io(error) => error.into(),
-        other => StoreError::Damaged { what: "the store".into(), cause: other.to_string() },
+        sled::Error::Corruption { .. } => damaged("a checksum in its database does not match".into()),
+        sled::Error::Unsupported(_) => damaged("its database's `conf` file is not as it was written".into()),
+        other => damaged(other.to_string()),
     }
 }
