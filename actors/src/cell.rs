@@ -8,8 +8,8 @@ use std::sync::{
 use parking_lot::Mutex;
 use ractor::{ActorId, ActorRef};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, oneshot};
-use troupe_rules::{Accepted, Command, Offset, Refusal, State, Text};
-use troupe_store::Head;
+use troupe_rules::{Accepted, Code, Command, Offset, Refusal, State, Text};
+use troupe_store::{Head, StoreError};
 
 use crate::{Delta, Error, Origin, TeamKey, errand::Sent, host::Shared, keeper};
 
@@ -104,6 +104,8 @@ pub(crate) struct Carried {
     pub(crate) batch: Vec<Input>,
     /// The heads before and after that commit, once it has been sent to the store.
     pub(crate) in_doubt: Option<(Head, Head)>,
+    /// Duties from this offset on are durable, but no incarnation has yet sent them out.
+    pub(crate) unsent: Option<u64>,
     /// By member.
     pub(crate) errands: Vec<Option<Sent>>,
     pub(crate) watchers: Vec<Watcher>,
@@ -131,9 +133,17 @@ impl Carried {
 
     /// Gives `error` to everyone who is waiting.
     pub(crate) fn fail(&mut self, error: &Error) {
-        self.in_doubt = None;
+        // A fenced commit is known not to have been written. Any other that was sent may have been.
+        let in_doubt =
+            self.in_doubt.take().is_some() && !matches!(error, Error::Store(StoreError::Fenced(_)) | Error::ShutDown);
+        self.unsent = None;
         for input in self.batch.drain(..) {
             match input {
+                Input::Call(call) if in_doubt && call.decision.is_some() => {
+                    let _ = call.respond.send(Ok(Err(Code::OutcomeUnknown.because(format!(
+                        "the call may have been recorded, and is safe to retry with the same key: {error}"
+                    )))));
+                }
                 Input::Call(call) => drop(call.respond.send(Err(error.clone()))),
                 Input::Watch(watcher) => self.watchers.push(watcher),
                 _ => {}

@@ -122,6 +122,7 @@ impl Incarnation {
         let Loaded { writer, team, lead, tree, records, .. } = &mut **loaded;
         let state = team.state();
         carried.acknowledge();
+        carried.unsent = None;
         tree.take_in(records);
         tree.send_errands(state, lead.as_deref(), writer, &mut carried.errands);
         if let Some(lead) = lead.as_deref().filter(|_| team.is_driving() || state.has_duties()) {
@@ -146,13 +147,14 @@ impl Loaded {
         let Rebuilt(state) = rebuilt;
 
         // The head says what became of a commit that the last incarnation never heard back about.
-        let mut unsent = u64::MAX;
+
         match carried.in_doubt.take() {
             Some((before, after)) if writer.head() == after => {
-                unsent = before.len;
+                carried.unsent.get_or_insert(before.len);
                 carried.acknowledge();
             }
             Some((before, _)) if writer.head() != before => {
+                carried.unsent = None;
                 for input in &mut carried.batch {
                     if let Input::Call(call) = input {
                         call.decision = Some(Ok(Err(Code::OutcomeUnknown.because("another owner took the team over"))));
@@ -171,7 +173,11 @@ impl Loaded {
             _ => None,
         });
         let running = carried.errands.iter().flatten().map(|errand| errand.duty);
-        let alive = duties.filter(|duty| duty.0 >= unsent).chain(done).chain(running).collect();
+        let alive = duties
+            .filter(|duty| carried.unsent.is_some_and(|unsent| duty.0 >= unsent))
+            .chain(done)
+            .chain(running)
+            .collect();
 
         let (tree, exists) = (Tree::new(cell.clone(), &state), state.exists());
         let mut team = Team::new(state, lead.is_some() && has_room && !cell.shared.is_draining());
