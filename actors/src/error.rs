@@ -4,7 +4,7 @@ use troupe_rules::{Refusal, Text};
 use troupe_store::StoreError;
 
 /// Something that stopped a call from being carried out.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// The store failed.
@@ -39,7 +39,7 @@ pub enum Error {
 }
 
 /// What is wrong with a definition, and how to fix it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{message}")]
 pub struct SetupError {
     /// Where it is, as the keys of a team file and then the entry of a list: `["agents", "lead", "starts", "ghost"]`.

@@ -10,6 +10,7 @@ use troupe_rules::{Accepted, Call};
 use crate::{
     Answer, AskId, Cursor, Error, Item, Json, Listed, Message, Millis, Page, Refusal, RunId, TeamView, Text, WaitMode,
     Waited,
+    socket::{Client, Holder},
 };
 
 /// Who calls, and on which team.
@@ -27,6 +28,12 @@ pub struct Address {
     pub history: Arc<[Message]>,
     /// The idempotency key.
     pub key: Option<Text>,
+}
+
+impl Address {
+    pub(crate) fn team_key(&self) -> Result<TeamKey, Error> {
+        TeamKey::new(&self.tenant, &self.team)
+    }
 }
 
 /// What is asked.
@@ -51,6 +58,10 @@ pub enum Operation {
     View,
     /// Where the team's definitions came from.
     Origin,
+    /// Whether the process that answers can run the team's members.
+    IsHosted,
+    /// Where the feed ends.
+    Cursor,
     /// A page of the feed.
     Events { after: Option<Cursor>, follow: bool },
     /// One member's log.
@@ -63,6 +74,31 @@ pub enum Operation {
     Delete,
     /// A page of the tenant's teams. The address's team is ignored.
     List { after: Option<Text>, limit: usize },
+}
+
+impl Operation {
+    /// Whether it is safe to make again when its answer is lost.
+    pub(crate) fn is_read(&self) -> bool {
+        use Operation::*;
+        matches!(
+            self,
+            Outcome(_)
+                | AskStatus(_)
+                | Wait { .. }
+                | View
+                | Origin
+                | IsHosted
+                | Cursor
+                | Events { .. }
+                | Log(_)
+                | List { .. }
+        )
+    }
+
+    /// Whether it is a write that goes on to wait for members.
+    pub(crate) fn is_long(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Ask(_))
+    }
 }
 
 /// What came of an operation.
@@ -82,6 +118,10 @@ pub enum Response {
     Waited(Waited),
     /// Part of a feed.
     Page(Page),
+    /// A place in a feed.
+    Cursor(Cursor),
+    /// Whether a team's members can be run.
+    IsHosted(bool),
     /// Some teams.
     Teams(Vec<Listed>),
     /// Where definitions came from.
@@ -91,23 +131,25 @@ pub enum Response {
 /// The way to whoever holds the store.
 #[derive(Clone)]
 pub(crate) enum Link {
-    Local(Arc<Host>),
+    Local(Arc<Holder>),
+    Remote(Arc<Client>),
 }
 
 impl Link {
     pub(crate) async fn perform(&self, address: &Address, operation: Operation) -> Result<Response, Error> {
         match self {
-            Self::Local(host) => perform(host, address, operation).await,
+            Self::Local(holder) => perform(&holder.host, address, operation).await,
+            Self::Remote(client) => Box::pin(client.perform(address, operation)).await,
         }
     }
 }
 
-async fn perform(host: &Host, address: &Address, operation: Operation) -> Result<Response, Error> {
+pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation) -> Result<Response, Error> {
     fn or_refused<T>(decided: Result<T, Refusal>, response: impl FnOnce(T) -> Response) -> Response {
         decided.map_or_else(Response::Refused, response)
     }
     let sibling = |team: &str| TeamKey::new(&address.tenant, team);
-    let key = || sibling(&address.team);
+    let key = || address.team_key();
     let origin = address.lead.clone().map(|lead| Origin { lead, history: address.history.clone() });
     let call = |order| Call { principal: address.principal.clone(), key: address.key.clone(), order };
     let view = |view| Response::View(Box::new(view));
@@ -125,6 +167,14 @@ async fn perform(host: &Host, address: &Address, operation: Operation) -> Result
         }
         Operation::View => view(host.state(&key()?).await?.view(address.team.clone())),
         Operation::Origin => Response::Origin(host.state(&key()?).await?.definitions().origin.clone()),
+        Operation::IsHosted => {
+            let state = host.state(&key()?).await?;
+            Response::IsHosted(state.members().first().is_some_and(|lead| host.lead(lead.name()).is_some()))
+        }
+        Operation::Cursor => match host.store().read(key()?.log()).await?.head() {
+            head if head.len == 0 => return Err(Error::UnknownTeam(address.team.clone())),
+            head => Response::Cursor(Cursor { epoch: head.epoch, offset: head.len }),
+        },
         Operation::Events { after, follow } => Response::Page(host.events(&key()?, after, follow).await?),
         Operation::Log(member) => Response::Page(host.member_log(&key()?, &member).await?),
         Operation::Fork { to, at } => done(Box::pin(host.fork(&key()?, &sibling(&to)?, at)).await?),

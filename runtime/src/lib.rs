@@ -25,6 +25,7 @@ pub mod api;
 mod define;
 pub mod openai;
 mod runtime;
+mod socket;
 mod team;
 mod team_file;
 pub mod testing;

@@ -6,8 +6,9 @@ use futures_util::{StreamExt, stream};
 use troupe_actors::{Host, Options, TeamKey};
 
 use crate::{
-    Capacity, Error, Lead, Listed, Load, OpenOptions, RunStatus, SetupError, Store, Team, Text,
+    Capacity, Error, Lead, Listed, Load, OpenOptions, RunStatus, SetupError, Store, StoreError, Team, Text,
     api::{Address, Link, Operation, Response, extract},
+    socket::{Client, Holder, Listening},
     testing::Clock,
 };
 
@@ -32,6 +33,7 @@ pub struct Runtime {
 #[must_use]
 pub struct Builder {
     leads: Vec<Lead>,
+    listening: Listening,
     pub(crate) options: Options,
 }
 
@@ -60,11 +62,25 @@ impl Builder {
         self
     }
 
+    /// Answers [`Runtime::connect`] from this user's other processes, on a Unix socket in the store's folder.
+    ///
+    /// It does nothing for a store with no folder. If the socket can't be made, that is logged as a warning.
+    pub fn socket(self) -> Self {
+        Self { listening: Listening::ForAll, ..self }
+    }
+
+    /// As [`Builder::socket`], but runs only this team for those who call. Writes to other teams are only recorded.
+    ///
+    /// Use it when the store's other teams may have leads of the same name with other definitions.
+    pub fn socket_for(self, tenant: &str, team: &str) -> Self {
+        Self { listening: Listening::For { tenant: tenant.into(), team: team.into() }, ..self }
+    }
+
     /// Opens the store in a folder, and makes it if there is none.
     pub async fn open(self, dir: impl AsRef<Path>) -> Result<Runtime, Error> {
         // Definitions are checked first, so that a mistake in them makes no store.
-        let options = self.checked()?;
-        Ok(Runtime::new(Store::open(dir, OpenOptions::default()).await?, options))
+        let checked = self.checked()?;
+        Runtime::holding(Store::open(dir, OpenOptions::default()).await?, checked)
     }
 
     /// Uses a new store that is only in memory.
@@ -77,11 +93,11 @@ impl Builder {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn on(self, store: Store) -> Result<Runtime, Error> {
-        Ok(Runtime::new(store, self.checked()?))
+        Runtime::holding(store, self.checked()?)
     }
 
-    fn checked(self) -> Result<Options, SetupError> {
-        let Self { leads, mut options } = self;
+    fn checked(self) -> Result<(Options, Listening), SetupError> {
+        let Self { leads, listening, mut options } = self;
         let fault = |message| Err(SetupError { path: Vec::new(), message });
         let Capacity { model_calls, tool_calls, loaded_teams } = options.capacity;
         if model_calls.min(tool_calls).min(loaded_teams) == 0 {
@@ -93,7 +109,7 @@ impl Builder {
             }
         }
         options.leads = leads.into_iter().map(Lead::build).collect::<Result<_, _>>()?;
-        Ok(options)
+        Ok((options, listening))
     }
 }
 
@@ -103,22 +119,49 @@ impl Runtime {
         Builder::default()
     }
 
-    fn new(store: Store, options: Options) -> Self {
-        Self {
-            link: Link::Local(Arc::new(Host::new(store, options))),
-            tenant: "local".into(),
-            principal: "operator".into(),
+    /// Reaches the store in a folder without holding it. It makes no store, and runs no member.
+    ///
+    /// Each call goes to the process that holds the store, if that has a [socket](Builder::socket). With no holder the
+    /// store is opened for a moment: a write is then only recorded, and [`Team::wait`] returns at once.
+    ///
+    /// If the holder stops during a call, a read or a follower goes on by itself, and a write is refused
+    /// `outcome_unknown`. A holder that can't be asked is waited for, for 5 seconds, or by a follower without end.
+    /// [`Runtime::shutdown`] leaves the holder running.
+    pub async fn connect(dir: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::connect_within(dir, OpenOptions::default().wait).await
+    }
+
+    /// Connects, with this long for each call to wait for a holder that can't be asked.
+    pub async fn connect_within(dir: impl AsRef<Path>, wait: Duration) -> Result<Self, Error> {
+        let absolute = std::path::absolute(&dir).map_err(StoreError::from)?;
+        let runtime = Self::new(Link::Remote(Arc::new(Client::new(absolute, wait))));
+        match runtime.list(None, 0).await {
+            Err(Error::Store(StoreError::Missing(_))) => Err(StoreError::Missing(dir.as_ref().into()).into()),
+            listed => listed.map(|_| runtime),
         }
     }
 
-    pub(crate) fn host(&self) -> &Host {
-        let Link::Local(host) = &self.link;
-        host
+    fn holding(store: Store, (options, listening): (Options, Listening)) -> Result<Self, Error> {
+        Ok(Self::new(Link::Local(Arc::new(Holder::new(store, options, listening)?))))
+    }
+
+    fn new(link: Link) -> Self {
+        Self { link, tenant: "local".into(), principal: "operator".into() }
+    }
+
+    /// The host, if this runtime holds its store.
+    pub(crate) fn host(&self) -> Option<&Host> {
+        match &self.link {
+            Link::Local(holder) => Some(&holder.host),
+            Link::Remote(_) => None,
+        }
     }
 
     pub(crate) fn weak_host(&self) -> std::sync::Weak<Host> {
-        let Link::Local(host) = &self.link;
-        Arc::downgrade(host)
+        match &self.link {
+            Link::Local(holder) => Arc::downgrade(&holder.host),
+            Link::Remote(_) => std::sync::Weak::new(),
+        }
     }
 
     /// The same runtime, seeing only this tenant's teams. The default tenant is `local`.
@@ -142,7 +185,9 @@ impl Runtime {
 
     /// The team with this name, under the registered lead `lead`. A new one is made by its first call.
     pub async fn team(&self, lead: &str, name: &str) -> Result<Team, Error> {
-        self.host().lead(lead).ok_or_else(|| Error::UnknownLead(lead.into()))?;
+        if self.host().is_some_and(|host| host.lead(lead).is_none()) {
+            return Err(Error::UnknownLead(lead.into()));
+        }
         let team = self.handle(name, Some(lead));
         team.key().map(|_| team)
     }
@@ -164,7 +209,10 @@ impl Runtime {
     /// It loads a few at a time and waits for none to finish. Runs that are parked or stopped stay so, and a team whose
     /// lead is not registered is left untouched. So is a damaged one, which is logged as an error.
     pub async fn resume_all(&self) -> Result<Vec<Team>, Error> {
-        let (host, mut resumed, mut after) = (self.host(), Vec::new(), None);
+        let host = self
+            .host()
+            .ok_or_else(|| Error::Invalid("only the runtime that holds a store resumes its teams".into()))?;
+        let (mut resumed, mut after) = (Vec::new(), None);
         loop {
             let page = host.list(None, after.as_ref(), RESUMING.1).await?;
             let Some((last, _)) = page.last() else { return Ok(resumed) };
@@ -185,9 +233,9 @@ impl Runtime {
         }
     }
 
-    /// How much is going on now.
+    /// How much is going on now in this process.
     pub fn load(&self) -> Load {
-        self.host().load()
+        self.host().map(Host::load).unwrap_or_default()
     }
 
     /// Begins nothing new, gives calls in flight 10 seconds to finish, and closes the store. Every team can be resumed.
@@ -197,8 +245,10 @@ impl Runtime {
 
     /// Shuts down, with this long for calls in flight.
     pub async fn shutdown_within(&self, grace: Duration) {
-        self.host().shutdown(grace).await;
-        self.host().store().close().await;
+        match &self.link {
+            Link::Local(holder) => holder.shutdown(grace).await,
+            Link::Remote(client) => client.leave().await,
+        }
     }
 }
 

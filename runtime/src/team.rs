@@ -173,6 +173,16 @@ impl Team {
         )
     }
 
+    /// Whether the process that holds the store runs this team. If none does, a write is only recorded.
+    pub async fn is_hosted(&self) -> Result<bool, Error> {
+        Ok(extract!(self.perform(Operation::IsHosted).await?, Response::IsHosted(hosted) => hosted)??)
+    }
+
+    /// The feed's present end. Following from it gives only what happens next.
+    pub async fn cursor(&self) -> Result<Cursor, Error> {
+        Ok(extract!(self.perform(Operation::Cursor).await?, Response::Cursor(cursor) => cursor)??)
+    }
+
     async fn page(&self, operation: Operation) -> Result<Page, Error> {
         Ok(extract!(self.perform(operation).await?, Response::Page(page) => page)??)
     }
@@ -204,13 +214,18 @@ impl Team {
     }
 
     /// The text of every member's answers from now on, as it is written. Agents with guardrails stream nothing.
+    ///
+    /// It ends when the runtime that holds the store stops. From another process, it begins when it is first polled.
     pub fn deltas(&self) -> Result<impl Stream<Item = Delta> + Send + use<>, Error> {
-        let Link::Local(host) = &self.link;
-        Ok(host.deltas(&self.key()?))
+        let key = self.key()?;
+        Ok(match &self.link {
+            Link::Local(holder) => holder.host.deltas(&key).left_stream(),
+            Link::Remote(client) => client.clone().deltas(self.address.clone()).right_stream(),
+        })
     }
 
     pub(crate) fn key(&self) -> Result<troupe_actors::TeamKey, Error> {
-        troupe_actors::TeamKey::new(&self.address.tenant, &self.address.team)
+        self.address.team_key()
     }
 
     /// Copies the team, up to the end of the step that holds `at`, into a new one. An unfinished run starts stopped.

@@ -5,7 +5,7 @@ use std::{io, path::PathBuf, sync::Arc};
 use crate::FORMAT;
 
 /// A failure of the store, with its cause and its remedy.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum StoreError {
     /// There is no store, and none was to be made.

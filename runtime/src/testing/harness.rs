@@ -81,7 +81,11 @@ impl Harness {
 
     /// Whether a planned fault has killed the process.
     pub fn is_dead(&self) -> bool {
-        self.runtime.host().is_halted()
+        self.host().is_halted()
+    }
+
+    fn host(&self) -> &Host {
+        self.runtime.host().expect("a harness builds its runtime on a store")
     }
 
     /// The members that had an actor after a step.
@@ -99,7 +103,7 @@ impl Harness {
     /// 6. When a run ends, no task, slot or reservation is left.
     /// 7. State rebuilt from the logs equals live state, and nothing was acted on before it was written.
     pub async fn check(&self) -> Result<(), Breach> {
-        let host = self.runtime.host();
+        let host = self.host();
         let checked = async {
             tokio::time::timeout(SETTLING, host.quiet()).await.map_err(|_| "the runtime does not go quiet")?;
             // A model call is dropped by its actor's death, a moment after its team has been unloaded.
@@ -154,7 +158,7 @@ impl Harness {
     }
 
     pub(super) async fn breach(&self, what: String) -> Breach {
-        let (host, mut tree) = (self.runtime.host(), String::new());
+        let (host, mut tree) = (self.host(), String::new());
         for (key, _) in host.list(None, None, 5).await.unwrap_or_default() {
             if let Ok(state) = host.state(&key).await {
                 draw(&state.view(key.team().clone()), &mut tree);

@@ -46,7 +46,7 @@ pub async fn kill_team(team: &Team) -> bool {
 
 async fn kill(team: &Team, member: Option<&str>) -> bool {
     match (&team.link, team.key()) {
-        (Link::Local(host), Ok(key)) => host.kill(&key, member).await,
+        (Link::Local(holder), Ok(key)) => holder.host.kill(&key, member).await,
         _ => false,
     }
 }
@@ -55,11 +55,15 @@ async fn kill(team: &Team, member: Option<&str>) -> bool {
 ///
 /// Its store is let go, so that another runtime can open the same folder, or use a clone of the same memory store.
 pub async fn kill_process(runtime: &Runtime) {
-    runtime.host().halt().await;
-    runtime.host().store().close().await;
+    match &runtime.link {
+        Link::Local(holder) => holder.kill().await,
+        Link::Remote(client) => client.leave().await,
+    }
 }
 
 /// Returns once the runtime has no team loaded and no tool running.
 pub async fn quiet(runtime: &Runtime) {
-    runtime.host().quiet().await;
+    if let Some(host) = runtime.host() {
+        host.quiet().await;
+    }
 }
