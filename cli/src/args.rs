@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand, ValueHint};
 
-use crate::commands::{check, completions, decide, init, run, show};
+use crate::commands::{ask, check, completions, events, init, operate, run, show};
 
 const STORE: &str = ".troupe";
 const TENANT: &str = "local";
@@ -27,14 +27,24 @@ pub(crate) enum Command {
     Run(run::Run),
     /// Go on after a crash, a stop, an approval or a raised budget
     Resume(run::Resume),
+    /// Send a member a message
+    Send(operate::Send),
+    /// Ask a member a question, and print its answer
+    Ask(ask::Ask),
+    /// Cancel a team's run, or one member, at once
+    Cancel(operate::End),
+    /// End a team or a member for good, once its work in hand is done
+    Close(operate::End),
     /// Let a call that waits for approval run
-    Approve(decide::Approve),
+    Approve(operate::Approve),
     /// Refuse a call that waits for approval
-    Deny(decide::Deny),
+    Deny(operate::Deny),
     /// List the teams in the store
     List,
     /// Show a team's tree with status and cost, or one member's steps
     Show(show::Show),
+    /// Print a team's feed, or follow it
+    Events(events::Events),
     /// Check a team file, and run nothing
     Check(check::Check),
     /// Write a team file to start from

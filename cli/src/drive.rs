@@ -34,21 +34,21 @@ pub(crate) async fn run(
     prompt: impl Into<Prompt>,
     resumable: Resumable,
 ) -> Ending {
-    see_through(globals, runtime, team, team.run(prompt), resumable).await
+    conclude(globals, &attend(globals, runtime, team, team.run(prompt), resumable).await?, resumable)
 }
 
-/// As [`run`], for any call that gives a run's outcome.
-pub(crate) async fn see_through(
+/// Shows a run until `call` gives its outcome and its approvals have been asked for, and shuts the runtime down.
+pub(crate) async fn attend(
     globals: &Globals,
     runtime: &Runtime,
     team: &Team,
     call: impl Future<Output = Result<TeamView, Error>>,
     resumable: Resumable,
-) -> Ending {
+) -> Result<TeamView, Fault> {
     let mut signals = Signals::listen()?;
     let progress = Progress::start(team, globals.quiet).await;
     let rested = tokio::select! {
-        outcome = call => Ok(outcome),
+        outcome = async { progress.past_approvals(team, call.await?).await } => Ok(outcome),
         exit = signals.next() => Err(exit),
     };
     // The store is let go before the result is printed, so that a pager does not keep others out of it.
@@ -63,7 +63,7 @@ pub(crate) async fn see_through(
     tokio::spawn(async move { signals.next().await.now() });
 
     match rested {
-        Ok(outcome) => conclude(globals, &outcome?, resumable),
+        Ok(outcome) => Ok(outcome?),
         Err(exit) => {
             let go_on = match resumable {
                 Resumable::Yes => format!("; go on with: {}", globals.command_line(&["resume", team.name()])),

@@ -16,8 +16,9 @@ pub(crate) struct Exit(i32);
 
 impl Exit {
     pub(crate) const DONE: Self = Self(0);
-    const FAILED: Self = Self(1);
+    pub(crate) const FAILED: Self = Self(1);
     const BAD_INPUT: Self = Self(2);
+    pub(crate) const PARKED: Self = Self(3);
 
     pub(crate) fn of_signal(signal: i32) -> Self {
         Self(128 + signal)
@@ -27,7 +28,7 @@ impl Exit {
         match status {
             RunStatus::Completed => Self::DONE,
             RunStatus::Failed | RunStatus::Running => Self::FAILED,
-            RunStatus::Parked => Self(3),
+            RunStatus::Parked => Self::PARKED,
             RunStatus::BudgetExhausted => Self(4),
             RunStatus::Cancelled => Self(5),
         }

@@ -16,7 +16,7 @@ use clap::Parser;
 
 use crate::{
     args::{Args, Command, Globals},
-    commands::{check, completions, decide, init, list, run, show},
+    commands::{ask, check, completions, events, init, list, operate, run, show},
     exit::Ending,
 };
 
@@ -34,10 +34,15 @@ async fn dispatch(globals: &Globals, command: Command) -> Ending {
     match command {
         Command::Run(args) => run::run(globals, args).await,
         Command::Resume(args) => run::resume(globals, args).await,
-        Command::Approve(args) => decide::approve(globals, args).await,
-        Command::Deny(args) => decide::deny(globals, args).await,
+        Command::Send(args) => operate::send(globals, args).await,
+        Command::Ask(args) => ask::ask(globals, args).await,
+        Command::Cancel(args) => operate::cancel(globals, args).await,
+        Command::Close(args) => operate::close(globals, args).await,
+        Command::Approve(args) => operate::approve(globals, args).await,
+        Command::Deny(args) => operate::deny(globals, args).await,
         Command::List => list::list(globals).await,
         Command::Show(args) => show::show(globals, args).await,
+        Command::Events(args) => events::events(globals, args).await,
         Command::Check(args) => check::check(globals, args),
         Command::Init(args) => init::init(globals, args),
         Command::Demo(args) => demo::demo(globals, args).await,

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, ErrorKind, Write},
+    ops::ControlFlow,
     time::Duration,
 };
 
@@ -14,18 +15,26 @@ pub(crate) const NOTICEABLE: Duration = Duration::from_millis(200);
 
 /// Prints a result on stdout. A reader that has gone has had all that it wanted.
 pub(crate) fn result(text: impl AsRef<str>) -> Result<(), Fault> {
-    match writeln!(io::stdout().lock(), "{}", text.as_ref()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Fault::failed("output_failed", format!("can't write the result to stdout: {error}")))
-        }
-        _ => Ok(()),
+    offer(text.as_ref()).map(drop)
+}
+
+/// Prints one of many results, and breaks if the reader has gone.
+pub(crate) fn offer(text: &str) -> Result<ControlFlow<()>, Fault> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        Ok(()) => Ok(ControlFlow::Continue(())),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
+        Err(error) => Err(Fault::failed("output_failed", format!("can't write the result to stdout: {error}"))),
     }
 }
 
 /// Prints a result as one line of JSON.
 pub(crate) fn json(value: &impl Serialize) -> Result<(), Fault> {
+    result(to_json(value)?)
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String, Fault> {
     let json = serde_json::to_string(value).map_err(|error| Fault::failed("output_failed", error))?;
-    result(text::json(&json))
+    Ok(text::json(&json))
 }
 
 /// Prints a line on stderr.

@@ -1,6 +1,9 @@
 //! The one way from a command to its store.
 
-use troupe::{Error, OpenOptions, Runtime, Store, StoreError};
+use std::{path::Path, pin::pin, time::Duration};
+
+use tokio::time::timeout;
+use troupe::{Error, Lead, OpenOptions, Runtime, Store, StoreError};
 
 use crate::{
     args::Globals,
@@ -8,6 +11,9 @@ use crate::{
     output::{self, NOTICEABLE},
     render::text,
 };
+
+/// A visit that takes longer than this to begin is explained. Opening a large store takes a while by itself.
+const SLOW: Duration = Duration::from_secs(1);
 
 /// What a command does where there is no store.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,27 +26,61 @@ pub(crate) enum IfMissing {
 
 /// Takes the store, which only a command that runs members needs to do. It waits for any other holder.
 pub(crate) async fn hold(globals: &Globals, if_missing: IfMissing) -> Result<Store, Fault> {
-    if globals.store.to_string_lossy().contains("://") {
-        return Err(Fault::bad_input("invalid_request", "--store takes a folder, not a URL"));
-    }
-    let open = |wait| Store::open(&globals.store, OpenOptions { create: if_missing == IfMissing::Create, wait });
+    let dir = folder(globals)?;
+    let open = |wait| Store::open(dir, OpenOptions { create: if_missing == IfMissing::Create, wait });
     match open(globals.store_wait.min(NOTICEABLE)).await {
         Err(StoreError::Busy { dir, holder }) if globals.store_wait > NOTICEABLE => {
             let wait = humantime::format_duration(globals.store_wait);
             output::note(text::line(&format!("{holder} holds the store at {}; waiting up to {wait}", dir.display())));
             Ok(open(globals.store_wait - NOTICEABLE).await?)
         }
-        Err(StoreError::Missing(_)) if if_missing == IfMissing::Empty => Ok(Store::memory()),
         opened => Ok(opened?),
     }
 }
 
-/// A runtime for reads and operator calls. It has no leads, so it runs no member.
+/// A runtime for reads and operator calls. It asks the store's holder, or opens the store for a moment.
+///
+/// Shut it down before the command ends, since other commands may be calling through it.
 pub(crate) async fn visit(globals: &Globals, if_missing: IfMissing) -> Result<Runtime, Fault> {
-    Ok(without_leads(globals, hold(globals, if_missing).await?)?)
+    let mut connecting = pin!(Runtime::connect_within(folder(globals)?, globals.store_wait));
+    let connected = match timeout(SLOW, &mut connecting).await {
+        Ok(connected) => connected,
+        Err(_) => {
+            let (wait, dir) = (humantime::format_duration(globals.store_wait), globals.store.display());
+            output::note(text::line(&format!("waiting up to {wait} for the store at {dir}")));
+            connecting.await
+        }
+    };
+    match connected {
+        Err(Error::Store(StoreError::Missing(_))) if if_missing == IfMissing::Empty => {
+            Ok(without_leads(globals, Store::memory())?)
+        }
+        Err(Error::Store(StoreError::Missing(_))) if if_missing == IfMissing::Create => {
+            Ok(as_user(globals, &Runtime::builder().socket().on(hold(globals, if_missing).await?)?))
+        }
+        connected => Ok(as_user(globals, &connected?)),
+    }
+}
+
+/// A runtime that runs one team on a store that is held, and answers other commands for all of them.
+pub(crate) fn host(globals: &Globals, store: Store, lead: Lead, team: &str) -> Result<Runtime, Error> {
+    Ok(as_user(globals, &Runtime::builder().lead(lead).socket_for(&globals.tenant, team).on(store)?))
 }
 
 /// A runtime that only reads a store that is already held.
 pub(crate) fn without_leads(globals: &Globals, store: Store) -> Result<Runtime, Error> {
-    Ok(Runtime::builder().on(store)?.tenant(&globals.tenant))
+    Ok(as_user(globals, &Runtime::builder().on(store)?))
+}
+
+fn as_user(globals: &Globals, runtime: &Runtime) -> Runtime {
+    // A container's user often has no name.
+    let user = whoami::username().unwrap_or_else(|_| format!("uid-{}", rustix::process::getuid().as_raw()));
+    runtime.tenant(&globals.tenant).principal(&user)
+}
+
+fn folder(globals: &Globals) -> Result<&Path, Fault> {
+    if globals.store.to_string_lossy().contains("://") {
+        return Err(Fault::bad_input("invalid_request", "--store takes a folder, not a URL"));
+    }
+    Ok(&globals.store)
 }

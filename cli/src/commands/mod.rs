@@ -1,11 +1,13 @@
 //! The commands, each with its arguments.
 
+pub(crate) mod ask;
 pub(crate) mod check;
 pub(crate) mod completions;
-pub(crate) mod decide;
+pub(crate) mod events;
 pub(crate) mod init;
 pub(crate) mod list;
 mod name;
+pub(crate) mod operate;
 pub(crate) mod run;
 pub(crate) mod show;
 mod steps;

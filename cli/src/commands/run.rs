@@ -2,11 +2,11 @@
 
 use std::{
     io::{self, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use clap::ValueHint;
-use troupe::{Budget, Error, Lead, Prompt, Runtime, Store, TeamFile, size};
+use troupe::{Budget, Error, Lead, Prompt, Runtime, Store, Team, TeamFile, size};
 
 use super::name;
 use crate::{
@@ -43,8 +43,8 @@ pub(crate) struct Resume {
 }
 
 /// What takes the place of the team file's own settings.
-#[derive(clap::Args)]
-struct Settings {
+#[derive(clap::Args, Default)]
+pub(super) struct Settings {
     /// The root of the file tools
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     workspace: Option<PathBuf>,
@@ -90,36 +90,59 @@ pub(crate) async fn run(globals: &Globals, Run { file, prompt, team, settings }:
     check_names(globals, team.as_deref()).await?;
 
     let (store, led_by) = (store::hold(globals, IfMissing::Create).await?, lead.name().to_owned());
-    let runtime = Runtime::builder().lead(lead).on(store)?.tenant(&globals.tenant);
     let name = match team {
         Some(name) => name,
         None => {
-            let name = name::fresh(&runtime).await?;
+            let name = name::fresh(&store::without_leads(globals, store.clone())?).await?;
             // Said before the run, since after a crash it is the way back.
             output::note(format!("New team: {name}"));
             name
         }
     };
+    let runtime = store::host(globals, store, lead, &name)?;
     drive::run(globals, &runtime, &runtime.team(&led_by, &name).await?, prompt, Resumable::Yes).await
 }
 
 pub(crate) async fn resume(globals: &Globals, Resume { team: name, file, settings }: Resume) -> Ending {
-    let store = store::hold(globals, IfMissing::Fail).await?;
-    let reader = store::without_leads(globals, store.clone())?;
-    let stored = reader.existing(&name);
-    let view = stored.view().await?;
+    let stored = Stored::hold(globals, &name).await?;
+    let view = stored.team.view().await?;
     if view.status.has_ended() {
-        reader.shutdown().await;
+        stored.store.close().await;
         return drive::conclude(globals, &view, Resumable::Yes);
     }
-    let file = TeamFile::from_origin(&stored.origin().await?.unwrap_or_default(), file.as_deref());
-    let file = file.map_err(|error| match error.line() {
-        Some(_) => error.into(),
-        None => Fault::bad_input("bad_team_file", format!("{error} (--file names the team file to resume with)")),
-    })?;
-    let runtime = Runtime::builder().lead(settings.lead(file)?).on(store)?.tenant(&globals.tenant);
-    let team = runtime.existing(&name);
-    drive::see_through(globals, &runtime, &team, team.resume_with(settings.budget()), Resumable::Yes).await
+    let (runtime, team) = stored.take_up(globals, file.as_deref(), &settings).await?;
+    let view = drive::attend(globals, &runtime, &team, team.resume_with(settings.budget()), Resumable::Yes).await?;
+    drive::conclude(globals, &view, Resumable::Yes)
+}
+
+/// A team in a store that is held, before its team file is read.
+pub(super) struct Stored {
+    store: Store,
+    team: Team,
+}
+
+impl Stored {
+    pub(super) async fn hold(globals: &Globals, name: &str) -> Result<Self, Fault> {
+        let store = store::hold(globals, IfMissing::Fail).await?;
+        Ok(Self { team: store::without_leads(globals, store.clone())?.existing(name), store })
+    }
+
+    /// Gives the team a runtime, with `file` or else the team file that it last ran with.
+    pub(super) async fn take_up(
+        self,
+        globals: &Globals,
+        file: Option<&Path>,
+        settings: &Settings,
+    ) -> Result<(Runtime, Team), Fault> {
+        let file = TeamFile::from_origin(&self.team.origin().await?.unwrap_or_default(), file);
+        let file = file.map_err(|error| match error.line() {
+            Some(_) => error.into(),
+            None => Fault::bad_input("bad_team_file", format!("{error} (`troupe resume --file` names the team file)")),
+        })?;
+        let runtime = store::host(globals, self.store, settings.lead(file)?, self.team.name())?;
+        let team = runtime.existing(self.team.name());
+        Ok((runtime, team))
+    }
 }
 
 fn read_prompt(argument: String) -> Result<String, Fault> {

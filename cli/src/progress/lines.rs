@@ -1,6 +1,6 @@
 //! The feed as plain lines.
 
-use std::{future::ready, pin::pin};
+use std::pin::pin;
 
 use futures_util::StreamExt;
 use troupe::{Cursor, Event, Item, Team, event::CallEnding};
@@ -16,8 +16,7 @@ pub(super) struct Lines {
 impl Lines {
     /// Passes over what the team did before.
     pub(super) async fn from_now(team: &Team) -> Self {
-        let cursors = team.events(None).filter_map(|item| ready(item.ok().map(|item| item.cursor)));
-        Self { after: cursors.fold(None, |_, cursor| ready(Some(cursor))).await }
+        Self { after: team.cursor().await.ok() }
     }
 
     /// The lines since the last look. A fault is left for the run to report, and a new team has no feed at first.

@@ -5,6 +5,7 @@
 mod bad_input;
 mod demo;
 mod model;
+mod operating;
 mod output;
 mod reading;
 mod recovery;
