@@ -122,6 +122,7 @@ async fn the_turn_budget_stops_a_run_that_a_raise_resumes() {
     assert_eq!(spent(stage.team.resume().await.unwrap()), (RunStatus::BudgetExhausted, 4));
     assert_eq!(spent(stage.team.resume_with(Budget::new().turns(6)).await.unwrap()), (RunStatus::Completed, 6));
     assert_eq!(probe.runs(), 5);
+    assert_eq!(stage.view().await.budget, Budget::new().turns(6), "an ended run shows the budget that it had");
 }
 
 #[apply(scenario!)]

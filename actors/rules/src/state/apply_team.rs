@@ -65,6 +65,7 @@ impl State {
                     status: *status,
                     output: output.clone(),
                     ended_with: *usage,
+                    ended_under: Some(self.run_budget()),
                     ..Run::default()
                 };
             }

@@ -88,6 +88,8 @@ pub(crate) struct Run {
     pub(crate) error: Option<Failure>,
     /// What it had used when it ended.
     pub(crate) ended_with: Usage,
+    /// The budget that it had when it ended.
+    pub(crate) ended_under: Option<Budget>,
 }
 
 /// What is set against one budget.

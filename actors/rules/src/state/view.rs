@@ -152,7 +152,7 @@ impl State {
             members: (0..self.members.len() as u32).map(|id| self.member_view(MemberId(id))).collect(),
             run: run.id,
             run_usage: run.account.spent + run.ended_with,
-            budget: self.run_budget(),
+            budget: run.ended_under.unwrap_or_else(|| self.run_budget()),
             closed: self.closed,
         }
     }
