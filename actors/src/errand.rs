@@ -84,9 +84,11 @@ impl Errand {
                 if self.kit.guardrails.is_empty() {
                     return result.map(|text| Outcome::Returned(text.into()));
                 }
-                Box::pin(self.screen_result(tool, result, rulings)).await
+                Box::pin(self.screen_result(tool, result, rulings, cancelled)).await
             }
-            DutyKind::Screen { tool, arguments, .. } => Box::pin(self.screen_call(tool, arguments, rulings)).await,
+            DutyKind::Screen { tool, arguments, .. } => {
+                Box::pin(self.screen_call(tool, arguments, rulings, cancelled)).await
+            }
             DutyKind::SetUp => Box::pin(self.watch(self.set_up(), CHORE_TIME, cancelled)).await,
             DutyKind::HandOver => Box::pin(self.watch(self.hand_over(), CHORE_TIME, cancelled)).await,
             DutyKind::Turn { .. } => unreachable!("a turn belongs to its member's actor"),
@@ -137,18 +139,33 @@ impl Errand {
         Err(stop)
     }
 
-    async fn hear(&self, subject: Subject, rulings: &mut Vec<Ruling>) -> Result<Subject, Text> {
+    async fn hear(
+        &self,
+        subject: Subject,
+        rulings: &mut Vec<Ruling>,
+        cancelled: &mut oneshot::Receiver<()>,
+    ) -> Result<Result<Subject, Text>, Stop> {
         let clock = &self.cell.shared.clock;
         let mut court = Court { guardrails: &self.kit.guardrails, context: &self.context, clock, rulings: Vec::new() };
-        let heard = court.hear(subject).await;
+        let heard = tokio::select! {
+            biased;
+            heard = court.hear(subject) => heard,
+            _ = cancelled => return Err(Stop::Cancelled),
+        };
         *rulings = court.rulings;
-        heard
+        Ok(heard)
     }
 
-    async fn screen_call(&self, tool: &Text, arguments: &str, rulings: &mut Vec<Ruling>) -> Result<Outcome, Stop> {
+    async fn screen_call(
+        &self,
+        tool: &Text,
+        arguments: &str,
+        rulings: &mut Vec<Ruling>,
+        cancelled: &mut oneshot::Receiver<()>,
+    ) -> Result<Outcome, Stop> {
         let original: serde_json::Value =
             serde_json::from_str(arguments).map_err(|error| Stop::Failed(error.to_string()))?;
-        match self.hear(Subject::Call(tool.clone(), original.clone()), rulings).await {
+        match self.hear(Subject::Call(tool.clone(), original.clone()), rulings, cancelled).await? {
             Ok(Subject::Call(_, arguments)) if arguments != original => {
                 let arguments = arguments.to_string();
                 let found =
@@ -167,13 +184,14 @@ impl Errand {
         tool: &Text,
         result: Result<String, Stop>,
         rulings: &mut Vec<Ruling>,
+        cancelled: &mut oneshot::Receiver<()>,
     ) -> Result<Outcome, Stop> {
         let (outcome, text): (fn(Text) -> Outcome, _) = match result {
             Ok(text) => (Outcome::Returned, text),
             Err(Stop::Failed(message)) => (Outcome::Failed, message),
             Err(Stop::Cancelled) => return Err(Stop::Cancelled),
         };
-        Ok(match self.hear(Subject::Result(tool.clone(), text), rulings).await {
+        Ok(match self.hear(Subject::Result(tool.clone(), text), rulings, cancelled).await? {
             Ok(Subject::Result(_, text)) => outcome(text.into()),
             Ok(_) => unreachable!("a rewrite is of its subject's kind"),
             Err(reason) => Outcome::Refused(format!("the tool ran, but its result is withheld: {reason}").into()),

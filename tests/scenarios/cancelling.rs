@@ -115,3 +115,32 @@ async fn each_call_of_a_cancelled_reply_gets_a_result() {
         (["dig ran", "interrupted", "cancelled"].map(String::from).into(), 2)
     );
 }
+
+#[apply(scenario!)]
+async fn a_cancel_or_a_shutdown_drops_a_guardrail_that_is_judging_a_call_or_its_result() {
+    struct Slow([Gate; 2]);
+    impl Guardrail for Slow {
+        async fn before_tool(&self, _: &Context, _: &str, _: &Value) -> Verdict<Value> {
+            self.0[0].pass().await;
+            Verdict::Allow
+        }
+
+        async fn after_tool(&self, _: &Context, _: &str, _: &str) -> Verdict<String> {
+            self.0[1].pass().await;
+            Verdict::Allow
+        }
+    }
+    for (held, shutdown) in [(0, false), (0, true), (1, false), (1, true)] {
+        let gates = [Gate::new(), Gate::new()];
+        gates[1 - held].open();
+        let lead = Agent::new("lead", &script![use_tool("dig")]).tool(Probe::new().tool("dig"));
+        let stage = Stage::begin(lead.guardrail(Slow(gates.clone()))).await;
+        gates[held].holds(1).await;
+        if shutdown {
+            stage.runtime.shutdown_within(Duration::ZERO).await;
+        } else {
+            stage.team.cancel().await.accepted();
+        }
+        gates[held].holds(0).await;
+    }
+}
