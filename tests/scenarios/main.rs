@@ -6,14 +6,19 @@
 
 mod harness;
 
+mod approvals;
 mod asks;
 mod board;
+mod budgets;
 mod cancelling;
 mod closing;
 mod deadlocks;
 mod definitions;
 mod failure;
 mod fan_out;
+mod feed;
+mod forks;
+mod guardrails;
 mod hosting;
 mod junk;
 mod limits;
@@ -21,6 +26,7 @@ mod mail;
 mod offers;
 mod operator;
 mod process_death;
+mod random_bills;
 mod reports;
 mod runs;
 mod simulation;
@@ -32,5 +38,7 @@ mod supervision;
 mod sweeps;
 mod tools;
 mod typed_output;
+mod unfinished_work;
 mod unreachable;
+mod usage;
 mod waits;
