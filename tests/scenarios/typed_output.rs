@@ -99,3 +99,18 @@ async fn a_value_given_while_children_are_out_is_asked_for_again_once_they_repor
 
     assert_eq!(stage.outcome().await.parse::<u32>().unwrap(), 2);
 }
+
+#[apply(scenario!)]
+async fn a_wrapped_schema_with_an_id_and_a_dialect_keeps_its_references() {
+    let schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "$id": "urn:example:pair",
+        "type": "array",
+        "items": [{ "$ref": "#/definitions/count" }, { "type": "string" }],
+        "definitions": { "count": { "type": "integer" } },
+    });
+    let lead = script![finish(json!({ "value": ["a", "a"] })), finish(json!({ "value": [1, "a"] }))];
+    let view = Stage::begin(Agent::new("lead", &lead).output_schema(schema)).await.outcome().await;
+
+    assert_eq!(view.parse::<Value>().unwrap(), json!([1, "a"]));
+}

@@ -15,10 +15,11 @@ pub(crate) fn is_wrapped(schema: &Value) -> bool {
 pub fn finish_parameters(mut schema: Value) -> Value {
     if is_wrapped(&schema) {
         // References are resolved from the root, which the wrapper is about to become.
-        let definitions = ["$defs", "definitions"].map(|key| Some((key, schema.as_object_mut()?.remove(key)?)));
+        let of_the_root =
+            ["$defs", "definitions", "$id", "$schema"].map(|key| Some((key, schema.as_object_mut()?.remove(key)?)));
         rebase(&mut schema);
         schema = object(&[(WRAPPER, schema)], 1);
-        for (key, mut value) in definitions.into_iter().flatten() {
+        for (key, mut value) in of_the_root.into_iter().flatten() {
             rebase(&mut value);
             schema[key] = value;
         }
