@@ -114,3 +114,12 @@ async fn a_wrapped_schema_with_an_id_and_a_dialect_keeps_its_references() {
 
     assert_eq!(view.parse::<Value>().unwrap(), json!([1, "a"]));
 }
+
+#[apply(scenario!)]
+async fn a_reply_uses_one_correction_however_many_bad_values_it_has() {
+    let bad = || together(["a", "b", "c", "d"].map(|value| finish(json!({ "value": value }))));
+    let lead = script![bad(), bad(), bad(), finish(json!({ "value": 3 }))];
+    let view = Stage::begin(Agent::new("lead", &lead).output::<u32>()).await.outcome().await;
+
+    assert_eq!(view.parse::<u32>().unwrap(), 3);
+}

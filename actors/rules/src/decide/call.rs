@@ -56,7 +56,9 @@ impl Step<'_> {
             let callee = match self.callee(id, next) {
                 Ok(callee) => callee,
                 Err((ending, result)) => {
-                    let bad_output = *next.tool == *TeamTool::Finish.name() && next.invalid.is_some();
+                    // A reply uses one correction at most, since the model has read none of its errors yet.
+                    let finishes = |call: &ToolCall| *call.tool == *TeamTool::Finish.name();
+                    let bad_output = finishes(next) && next.invalid.is_some() && !work.later_calls().any(finishes);
                     self.end_next_call(id, ending, result);
                     if bad_output {
                         self.correct_output(id, None);

@@ -208,6 +208,11 @@ impl Work {
         self.gate.arguments.as_ref().or(self.call().map(|call| &call.arguments))
     }
 
+    /// The calls that follow it in its reply.
+    pub(crate) fn later_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.reply.iter().flat_map(|reply| reply.calls.iter().skip(self.next_call + 1))
+    }
+
     pub(crate) fn plan(&self) -> Option<&Plan> {
         self.open.values().find_map(|open| if let Open::Plan(plan) = open { Some(plan) } else { None })
     }
