@@ -123,3 +123,14 @@ async fn a_reply_uses_one_correction_however_many_bad_values_it_has() {
 
     assert_eq!(view.parse::<u32>().unwrap(), 3);
 }
+
+#[apply(scenario!)]
+async fn a_typed_member_is_told_only_one_way_to_end_its_work() {
+    let (lead, worker) = (script![delegate(&["worker"]), end()], script![finish(three())]);
+    completes(Agent::new("lead", &lead).starts([Agent::new("worker", &worker).output::<Tally>()])).await;
+
+    let told = |model: &Scripted| {
+        ["without calling a tool", "calling `finish`"].map(|way| model.last().instructions().contains(way))
+    };
+    assert_eq!((told(&lead), told(&worker)), ([true, false], [false, true]));
+}
