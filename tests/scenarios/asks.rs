@@ -107,3 +107,28 @@ async fn a_waiting_parent_gives_way_to_its_childs_question() {
     assert_eq!((woken.result()["pending"].take(), woken.times("WHICH-COLOUR")), (json!(["expert-1"]), 1));
     assert_eq!((expert.last().result()["text"].take(), lead.last().times("PAINTED")), (json!("BLUE"), 1));
 }
+
+#[apply(scenario!)]
+async fn a_question_during_the_last_turn_replaces_the_result_only_if_it_leads_to_more_work() {
+    type Define = fn(Agent) -> Agent;
+    let cases: [(Define, Reply, Step, Value); 4] = [
+        (|it| it, say("RESULT"), say("Yes.").into(), json!("RESULT")),
+        (|it| it, say("RESULT"), replying(&["Yes."]), json!("RESULT")),
+        (Agent::output::<u32>, call("finish", json!({ "value": 7 })), say("Yes.").into(), json!(7)),
+        (|it| it, say("RESULT"), wait(&["nobody"]).into(), json!("REVISED")),
+    ];
+    for (define, result, answer, reported) in cases {
+        let gate = Gate::new();
+        let expert = script![after(&gate, result), answer, say("REVISED")];
+        let lead = Agent::new("lead", &script![delegate(&["expert"]), end()]);
+        let mut stage = Stage::begin(lead.starts([define(Agent::new("expert", &expert))])).await;
+        gate.reached(1).await;
+        stage.team.submit_ask("expert-1", "Nearly done?", None).await.accepted();
+        gate.open();
+        stage.completes().await;
+        stage.restart().await;
+
+        let waited = stage.team.wait(["expert-1"], WaitMode::All, None).await.accepted();
+        assert_eq!(json!(waited.finished[0].output), reported);
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::{Account, Attempt, Broken, Doing, Payer, State, member::Size};
 use crate::{
-    Event, Finish, MailKind, MemberId, ModelErrorKind, Offset, Purpose, Record, TeamTool, Usage, conversation,
+    Event, Finish, MailKind, MemberId, ModelErrorKind, Offset, Output, Purpose, Record, TeamTool, Usage, conversation,
     message::FRAME_BYTES,
 };
 
@@ -14,11 +14,14 @@ impl State {
                 self.begin_duty(id, record.offset, Doing::Turn(Attempt { purpose, context_tokens, reserved }))?;
                 self.each_account(id, |account| account.reserved += reserved);
                 if purpose == Purpose::Work {
+                    let answer = self.plain_answer(id);
                     let work = self.work_mut(id)?;
                     let bytes = work.mail_bytes;
-                    work.owes_report |=
-                        work.take_mail().iter().any(|mail| mail.kind != MailKind::Ask && !is_aside(mail));
-                    (work.read_at, work.wants_turn, work.output, work.handed_over) = (record.offset, true, None, false);
+                    let more_work = work.take_mail().iter().any(|mail| mail.kind != MailKind::Ask && !is_aside(mail));
+                    // A question that comes with the work's last turn must not put its answer in the result's place.
+                    work.output = work.output.take().or(answer).filter(|_| !more_work);
+                    work.owes_report |= more_work;
+                    (work.read_at, work.wants_turn, work.handed_over) = (record.offset, true, false);
                     let size = &mut self.member_mut(id).size;
                     (size.added, size.cut_away) = (size.added + bytes, 0);
                 }
@@ -32,6 +35,9 @@ impl State {
                 work.tries.cut_offs = if cut_off { work.tries.cut_offs + 1 } else { 0 };
                 (work.tries.failures, work.tries.lessons, work.tries.overflowed) = (0, 0, false);
                 work.wants_turn = !reply.calls.is_empty() || reply.finish != Finish::Stop;
+                if reply.calls.iter().any(|call| *call.tool != *TeamTool::Reply.name()) {
+                    work.output = None;
+                }
                 let can_block = |call: &crate::ToolCall| TeamTool::named(&call.tool).is_some_and(TeamTool::can_block);
                 work.together = reply.calls.iter().rposition(can_block).map_or(0, |last| last + 1);
                 (work.reply, work.next_call) = ((!reply.calls.is_empty()).then(|| reply.clone()), 0);
@@ -95,6 +101,14 @@ impl State {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The text that the member has ended its work with, unless only `finish` can end it.
+    fn plain_answer(&self, id: MemberId) -> Option<Output> {
+        let member = &self[id];
+        let answered = member.work.as_ref().is_some_and(|work| work.owes_report && !work.wants_turn);
+        let typed = TeamTool::Finish.is_offered(&self.definitions, self.agent_of(id)?, &member.role, false);
+        (answered && !typed && !member.last_text.is_empty()).then(|| Output::text(member.last_text.clone()))
     }
 
     pub(super) fn begin_duty(&mut self, id: MemberId, offset: Offset, doing: Doing) -> Result<(), Broken> {

@@ -101,6 +101,7 @@ pub(crate) struct Work {
     pub(crate) gate: Gate,
     pub(crate) open: BTreeMap<CallId, Open>,
     pub(crate) tries: Tries,
+    /// The result so far. It stands while the member only answers questions.
     pub(crate) output: Option<Output>,
     pub(crate) planned: bool,
     pub(crate) handed_over: bool,
