@@ -202,6 +202,7 @@ impl Errand {
         let (mut tools, mut notes) = (Vec::<ToolDef>::new(), Vec::new());
         for equipment in &self.kit.equipment {
             let equipped = equipment.set_up(self.context.clone()).await?;
+            equipment.check_guards(&self.kit.guards).await?;
             for tool in equipped.tools {
                 let name = &tool.spec.name;
                 if self.kit.tools.contains_key(name) || tools.iter().any(|earlier| earlier.spec.name == *name) {

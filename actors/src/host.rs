@@ -231,6 +231,9 @@ impl Host {
         self.0.cells().iter().for_each(|cell| cell.wake());
         self.0.clock.timeout(grace, self.quiet()).await;
         self.halt().await;
+        let kits = self.0.leads.values().flat_map(|lead| &lead.kits);
+        let stopping: Vec<_> = kits.flat_map(|kit| &kit.equipment).map(|equipment| equipment.shut_down()).collect();
+        futures_util::future::join_all(stopping).await;
     }
 
     /// Tells everything to stop where it is, and does not wait.

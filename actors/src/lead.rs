@@ -29,6 +29,8 @@ pub struct Kit {
     pub guardrails: Vec<AnyGuardrail>,
     /// What each of its members is set up with.
     pub equipment: Vec<Arc<dyn Equipment>>,
+    /// The entries of `approve` and `deny` that may mean a tool that a set-up finds.
+    pub guards: Vec<Text>,
     /// The briefing of its ordinary members, and of the lead.
     pub briefings: [OnceLock<(Text, Arc<[ToolSpec]>)>; 2],
 }
@@ -48,6 +50,16 @@ pub trait Equipment: Send + Sync + 'static {
     /// Patterns of the ids of the tools that a set-up may find.
     fn toolsets(&self) -> Vec<Text> {
         Vec::new()
+    }
+
+    /// Fails a set-up if one of these entries of `approve` and `deny` is meant for its tools, and matches none of them.
+    fn check_guards<'a>(&'a self, _guards: &'a [Text]) -> BoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Stops what it has started, when a runtime shuts down. Another runtime may go on to use it.
+    fn shut_down(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
     }
 
     /// Whether [`Equipment::hand_over`] has anything to do.

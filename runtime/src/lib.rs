@@ -23,6 +23,9 @@
 
 pub mod api;
 mod define;
+mod http_client;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 pub mod openai;
 mod runtime;
 mod socket;

@@ -23,6 +23,7 @@ mod hosting;
 mod junk;
 mod limits;
 mod mail;
+mod mcp;
 mod offers;
 mod operator;
 mod process_death;

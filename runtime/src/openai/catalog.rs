@@ -6,12 +6,14 @@ use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
 use troupe_rules::{ModelInfo, Price};
 
 use super::{Settings, target::Target};
+use crate::http_client::is_loopback;
 
 /// What the settings say of a model, then what the table says, then the defaults.
 pub(super) fn describe(settings: &Settings, target: &Target) -> ModelInfo {
     // Decoding the table is slow, and it lists only public HTTPS hosts.
-    let worth_asking =
-        target.is_https() && !target.is_loopback() && (settings.price.is_none() || settings.context_tokens.is_none());
+    let worth_asking = target.url.scheme() == "https"
+        && !is_loopback(&target.url)
+        && (settings.price.is_none() || settings.context_tokens.is_none());
     complete(settings, worth_asking.then_some(Listing { settings, url: &target.shown }))
 }
 

@@ -1,7 +1,5 @@
 //! Where requests go, and the secrets that go with them.
 
-use std::net::IpAddr;
-
 use async_openai::config::{Config, OPENAI_API_BASE};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use reqwest::Url;
@@ -24,7 +22,7 @@ pub(super) fn variable(name: &str) -> Option<String> {
 
 /// A checked URL with its headers. It replaces async-openai's own config, which sends `OPENAI_*` values anywhere.
 pub(super) struct Target {
-    url: Url,
+    pub(super) url: Url,
     /// The base URL, without its query.
     pub(super) base: String,
     /// The URL for messages, without its query.
@@ -143,15 +141,6 @@ impl Target {
 
     pub(super) fn is_openai(&self) -> bool {
         self.base == OPENAI_API_BASE
-    }
-
-    pub(super) fn is_https(&self) -> bool {
-        self.url.scheme() == "https"
-    }
-
-    pub(super) fn is_loopback(&self) -> bool {
-        let host = self.url.host_str().unwrap_or_default();
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
     /// The key, which is empty if there is none.

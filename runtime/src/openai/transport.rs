@@ -1,7 +1,6 @@
 //! One HTTP request through async-openai, under a service of our own that never retries and sees the whole response.
 
 use std::{
-    error::Error,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -11,7 +10,6 @@ use async_openai::{
 };
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use rustls_platform_verifier::BuilderVerifierExt;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -22,8 +20,7 @@ use super::{
     refusal::Refusal,
     target::Target,
 };
-
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+use crate::http_client::{self, root_cause};
 
 /// A model's connections.
 pub(super) struct Transport {
@@ -40,7 +37,7 @@ impl Transport {
 
     /// Sends `body`, and gives the reply's events. A reply that is not streamed is one event.
     pub(super) async fn post(&self, body: impl Serialize, max_output_tokens: u64) -> Result<Events, Failure> {
-        let http = self.http.get_or_init(|| client(&self.target).map_err(|error| root_cause(&*error)));
+        let http = self.http.get_or_init(|| http_client::new(&self.target.url));
         let attempt = Attempt {
             http: http.clone().map_err(Failure::NoClient)?,
             target: self.target.clone(),
@@ -54,26 +51,6 @@ impl Transport {
         // The target gives the URL, so this one call serves both APIs.
         Ok(Events { stream: client.chat().create_stream_byot(body).await?, ending })
     }
-}
-
-fn client(target: &Target) -> Result<reqwest::Client, Box<dyn Error>> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = rustls::ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    // Plain HTTP has to work on a machine with no certificates.
-    let tls = match target.is_https() {
-        true => tls.with_platform_verifier()?,
-        false => tls.with_root_certificates(rustls::RootCertStore::empty()),
-    };
-    let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        // llama.cpp promises keep-alive and then closes after each stream, which loses a request that follows at
-        // once. Only a TLS handshake costs enough to be worth that risk.
-        .pool_max_idle_per_host(if target.is_https() { usize::MAX } else { 0 })
-        .connect_timeout(CONNECT_LIMIT);
-    Ok(if target.is_loopback() { builder.no_proxy() } else { builder }.build()?)
 }
 
 #[derive(Clone)]
@@ -145,8 +122,4 @@ impl From<reqwest::Error> for Failure {
         let kind = if error.is_connect() { Self::Unreachable } else { Self::Broken };
         kind(root_cause(&error.without_url()))
     }
-}
-
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -67,6 +67,7 @@ fn agent<'a>(
         .set(table.subagents, Agent::subagents)
         .set(table.fan_out.as_ref().map(fan_out), Agent::fan_out)
         .set(table.output.clone().map(Into::into), Agent::output_schema);
+    let agent = tools.servers.equip(agent, &table.tools);
     Ok(if table.dynamic { agent.dynamic() } else { agent })
 }
 

@@ -6,6 +6,8 @@
 mod agents;
 mod error;
 mod excerpt;
+#[cfg_attr(not(feature = "mcp"), path = "no_mcp.rs")]
+mod mcp;
 mod models;
 mod source;
 mod tables;

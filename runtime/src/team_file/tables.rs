@@ -8,6 +8,7 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
+use super::mcp::McpTable;
 use crate::{
     Budget, Limits, OnFailure, SetupError, StartTools, SubAgents, Talk, TeamTool,
     define::{at, repeated},
@@ -32,6 +33,7 @@ pub(super) struct Team {
     pub(super) budget: BudgetTable,
     pub(super) models: BTreeMap<String, Settings>,
     pub(super) tools: BTreeMap<String, ToolTable>,
+    pub(super) mcp: BTreeMap<String, McpTable>,
     pub(super) agents: BTreeMap<String, AgentTable>,
 }
 
@@ -40,7 +42,12 @@ impl Team {
     pub(super) fn check_counts(&self) -> Result<(), SetupError> {
         let lists =
             [("allow", &self.allow), ("protect", &self.protect), ("approve", &self.approve), ("deny", &self.deny)];
-        let tables = [("agents", self.agents.len()), ("models", self.models.len()), ("tools", self.tools.len())];
+        let tables = [
+            ("agents", self.agents.len()),
+            ("models", self.models.len()),
+            ("tools", self.tools.len()),
+            ("mcp", self.mcp.len()),
+        ];
         let mut counts = tables.into_iter().chain(lists.map(|(key, list)| (key, list.len())));
         if let Some((key, count)) = counts.find(|(_, count)| *count > ENTRIES) {
             return Err(at([key], format!("`{key}` has {count} entries, above the limit of {ENTRIES}; remove some")));

@@ -8,6 +8,7 @@ use std::{
 use serde_json::json;
 
 use super::{
+    mcp::Servers,
     source::Source,
     tables::{AgentTable, Set, Team, ToolTable},
 };
@@ -24,6 +25,7 @@ pub(super) struct Tools<'a> {
     team: &'a Team,
     dir: &'a Path,
     commands: BTreeMap<&'a str, Tool>,
+    pub(super) servers: Servers,
     protected: Vec<PathBuf>,
     /// The team's workspace. With none, every file tool is a stand-in.
     shared: Option<Workspace>,
@@ -39,14 +41,15 @@ impl<'a> Tools<'a> {
         for (name, table) in &team.tools {
             let dir = dir.join(&table.dir);
             commands.insert(name.as_str(), command(name, table, &dir)?);
-            protected.extend(programs(table, &dir));
+            protected.extend(programs(&table.command, &table.env, &dir));
         }
-        let mut tools = Self { team, dir, commands, protected, shared: None, workspaces: HashMap::new() };
+        let servers = Servers::new(team, dir, &mut protected)?;
+        let mut tools = Self { team, dir, commands, servers, protected, shared: None, workspaces: HashMap::new() };
         tools.shared = workspace.map(|workspace| tools.with_rules(workspace)).transpose()?;
         Ok(tools)
     }
 
-    /// The tools that an agent lists.
+    /// The tools that an agent lists, apart from those of MCP servers.
     pub(super) fn of(&mut self, agent: &str, table: &AgentTable) -> Result<Vec<Tool>, SetupError> {
         let workspace = match &table.workspace {
             Some(own) if self.shared.is_some() => {
@@ -58,7 +61,8 @@ impl<'a> Tools<'a> {
             let built_in = || workspace.as_ref().map_or_else(|| stand_in(name), |workspace| workspace.tool(name));
             self.commands.get(name.as_str()).cloned().or_else(built_in).ok_or_else(|| self.unknown(agent, name))
         };
-        table.tools.iter().map(find).collect()
+        let is_mcp = |name: &str| name.split_once('.').is_some_and(|(server, _)| self.team.mcp.contains_key(server));
+        table.tools.iter().filter(|name| !is_mcp(name)).map(find).collect()
     }
 
     fn with_rules(&mut self, opened: Workspace) -> Result<Workspace, SetupError> {
@@ -76,6 +80,10 @@ impl<'a> Tools<'a> {
     fn unknown(&self, agent: &str, name: &str) -> SetupError {
         let message = if TeamTool::named(name).is_some() {
             format!("`{name}` is a team tool, which an agent gets without listing it; remove it from `tools`")
+        } else if self.team.mcp.contains_key(name) {
+            format!("`{name}` is an MCP server; write `{name}.*` for all its tools")
+        } else if let Some((server, _)) = name.split_once('.') {
+            format!("`{name}` names an MCP server's tool, but there is no [mcp.{server}] table; add one")
         } else {
             let known = Workspace::TOOLS.iter().chain(self.commands.keys()).copied();
             format!("`{name}` is not built in, and there is no [tools.{name}] table; {}", hint(name, known))
@@ -108,13 +116,13 @@ fn command(name: &str, table: &ToolTable, dir: &Path) -> Result<Tool, SetupError
 }
 
 /// The files that could be a command's program, and the script if that program is an interpreter.
-fn programs(table: &ToolTable, dir: &Path) -> Vec<PathBuf> {
-    let Some((program, arguments)) = table.command.split_first() else { return Vec::new() };
+pub(super) fn programs(command: &[String], env: &BTreeMap<String, String>, dir: &Path) -> Vec<PathBuf> {
+    let Some((program, arguments)) = command.split_first() else { return Vec::new() };
     let mut files = if program.contains('/') {
         vec![dir.join(program)]
     } else {
         // `PATH` often has a folder inside the workspace, such as `.venv/bin`.
-        let path = table.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        let path = env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
         std::env::split_paths(&path).map(|folder| dir.join(folder).join(program)).collect()
     };
     let name = program.rsplit('/').next().unwrap_or(program);

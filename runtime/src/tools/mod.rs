@@ -7,7 +7,7 @@ mod error;
 mod glob;
 mod list;
 mod page;
-mod process;
+pub(crate) mod process;
 mod read;
 mod root;
 mod search;

@@ -27,7 +27,7 @@ const INHERITED: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL
 /// Reads the group's id, and then waits for the end of its input.
 const WATCH: &str = r#"read group || exit; read never; kill -s KILL -- "-$group""#;
 /// How much of the end of stderr is kept.
-pub(super) const TAIL_BYTES: usize = 4000;
+pub(crate) const TAIL_BYTES: usize = 4000;
 /// Bytes taken from a pipe at once.
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -36,14 +36,14 @@ const PROGRAM: usize = 0;
 const WATCHDOG: usize = 1;
 
 /// A command for `program` with a minimal environment.
-pub(super) fn command(program: impl AsRef<OsStr>) -> Command {
+pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }
 
 /// A running program and all that it starts.
-pub(super) struct Process {
+pub(crate) struct Process {
     /// The program and its watchdog, until they are handed over to be reaped.
     children: Vec<Child>,
     /// `None` once it is killed, since its id may then be given to another group.
@@ -54,15 +54,15 @@ pub(super) struct Process {
 }
 
 /// A program's standard streams.
-pub(super) struct Pipes {
-    pub(super) stdin: ChildStdin,
-    pub(super) stdout: ChildStdout,
-    pub(super) stderr: ChildStderr,
+pub(crate) struct Pipes {
+    pub(crate) stdin: ChildStdin,
+    pub(crate) stdout: ChildStdout,
+    pub(crate) stderr: ChildStderr,
 }
 
 impl Process {
     /// Starts `command` in a new process group.
-    pub(super) fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
+    pub(crate) fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
         let (input, lifeline) = io::pipe()?;
         // In a group of its own, it is out of reach of both a Ctrl-C and the program's `kill 0`.
         let mut watchdog = Command::new("/bin/sh");
@@ -83,7 +83,7 @@ impl Process {
     }
 
     /// Waits for the program to end, and then kills the rest of its group. It is safe to drop and call again.
-    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
         let status = self.children[PROGRAM].wait().await?;
         self.kill();
         self.children[WATCHDOG].wait().await?;
@@ -91,7 +91,7 @@ impl Process {
     }
 
     /// Kills the whole group, with a signal that can't be ignored.
-    pub(super) fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         if let Some(group) = self.group.take() {
             // These fail only for what has already ended.
             _ = kill_process_group(group, Signal::KILL);
@@ -126,11 +126,7 @@ pub(super) async fn run(command: Command, input: &[u8]) -> io::Result<Output> {
     let feed = async move {
         _ = stdin.write_all(input).await;
     };
-    let keep_tail = async {
-        while read_chunk(&mut err, &mut stderr).await {
-            stderr.drain(..stderr.len().saturating_sub(TAIL_BYTES));
-        }
-    };
+    let keep_tail = keep_tail(&mut err, &mut stderr);
     let flood = async {
         while stdout.len() <= RESULT_BYTES {
             if !read_chunk(&mut out, &mut stdout).await {
@@ -149,6 +145,13 @@ pub(super) async fn run(command: Command, input: &[u8]) -> io::Result<Output> {
     Ok(Output { status: (stdout.len() <= RESULT_BYTES).then_some(status), stdout, stderr })
 }
 
+/// Reads `pipe` to its end, and keeps the last [`TAIL_BYTES`].
+pub(crate) async fn keep_tail(pipe: &mut ChildStderr, tail: &mut Vec<u8>) {
+    while read_chunk(pipe, tail).await {
+        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+    }
+}
+
 /// Says whether the pipe may have more.
 async fn read_chunk(pipe: &mut (impl AsyncRead + Unpin), into: &mut Vec<u8>) -> bool {
     into.reserve(CHUNK_BYTES);
@@ -158,7 +161,7 @@ async fn read_chunk(pipe: &mut (impl AsyncRead + Unpin), into: &mut Vec<u8>) -> 
 /// Takes what is in a pipe now, which is all that an ended program wrote.
 ///
 /// Waiting for the pipe's end could take for ever, since a daemon that has left the group may hold it open.
-fn read_waiting(pipe: &impl AsFd, into: &mut Vec<u8>) -> io::Result<()> {
+pub(crate) fn read_waiting(pipe: &impl AsFd, into: &mut Vec<u8>) -> io::Result<()> {
     let waiting = rustix::io::ioctl_fionread(pipe)?;
     File::from(pipe.as_fd().try_clone_to_owned()?).take(waiting).read_to_end(into).map(drop)
 }

@@ -49,6 +49,19 @@ async fn an_agent_may_have_a_workspace_of_its_own() {
     }
 }
 
+#[cfg(feature = "mcp")]
+#[tokio::test]
+async fn an_mcp_server_s_script_can_t_be_written() {
+    let server = "[mcp.own]\ncommand = ['python3', 'server.py']\ndir = 'bin'";
+    let folder = Folder::with(&format!("workspace = '.'\n{LEAD}tools = ['write_file', 'own.*']\n{server}"));
+    folder.write("bin/server.py", "");
+    let lead = folder.built();
+    for (path, is_written) in [("bin/server.py", false), ("bin/other.py", true)] {
+        let written = call(&lead, "lead", "write_file", json!({ "path": path, "content": "x" })).await;
+        assert_eq!(written.is_ok(), is_written, "{path}");
+    }
+}
+
 #[tokio::test]
 async fn the_file_and_its_programs_can_t_be_written_from_any_workspace() {
     let folder = Folder::with(

@@ -1,0 +1,43 @@
+//! The HTTP client of models and MCP servers. It follows no redirect and never retries.
+
+use std::{error::Error, net::IpAddr, time::Duration};
+
+use reqwest::{Client, Url};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+
+/// A client for requests to `url`. For HTTPS it reads the system's certificates.
+pub(crate) fn new(url: &Url) -> Result<Client, String> {
+    build(url).map_err(|error| root_cause(&*error))
+}
+
+fn build(url: &Url) -> Result<Client, Box<dyn Error>> {
+    let is_https = url.scheme() == "https";
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = rustls::ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    // Plain HTTP has to work on a machine with no certificates.
+    let tls = match is_https {
+        true => tls.with_platform_verifier()?,
+        false => tls.with_root_certificates(rustls::RootCertStore::empty()),
+    };
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls.with_no_client_auth())
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        // llama.cpp promises keep-alive and then closes after each stream, which loses a request that follows at
+        // once. Only a TLS handshake costs enough to be worth that risk.
+        .pool_max_idle_per_host(if is_https { usize::MAX } else { 0 })
+        .connect_timeout(CONNECT_LIMIT);
+    Ok(if is_loopback(url) { builder.no_proxy() } else { builder }.build()?)
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+pub(crate) fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
