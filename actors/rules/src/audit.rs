@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Budget, CallEnding, CallId, Conversation, Event, MailKind, MemberId, Message, Offset, Purpose, Record,
+    Accepted, Budget, CallEnding, CallId, Conversation, Event, MailKind, MemberId, Message, Offset, Purpose, Record,
     ReportStatus, Role, State, TeamTool, Text, Usage, Withdrawal, listed,
 };
 
@@ -31,6 +31,8 @@ pub struct Audit {
     in_call: BTreeSet<MemberId>,
     /// Reports made in this step that their parent has been neither mailed nor is waiting for.
     owed: BTreeMap<Offset, MemberId>,
+    /// Messages queued in this step, with their senders, that no result has yet called sent.
+    sent: BTreeMap<Offset, Text>,
     recovering: bool,
 }
 
@@ -103,8 +105,10 @@ impl Audit {
             self.members[id.index()].conversation.apply(record.offset, &record.event);
             self.check_tree(record)?;
             self.check_mail(record)?;
+            self.check_sends(record)?;
             self.check_reports(record)?;
             self.check_calls(record)?;
+            self.check_team_calls(record)?;
             self.check_spending(record)?;
         }
         require(!ends_step || self.owed.is_empty(), "a report was made, and its living parent was not told")
@@ -167,6 +171,24 @@ impl Audit {
             Event::TurnStarted { purpose: Purpose::Work, .. } => ledger.check_request(),
             _ => Ok(()),
         }
+    }
+
+    fn check_sends(&mut self, record: &Record) -> Checked {
+        if record.opens_step {
+            self.sent.clear();
+        }
+        let queued = match &record.event {
+            Event::MailQueued { kind: MailKind::Message, from, .. } => {
+                self.sent.insert(record.offset, from.clone());
+                return Ok(());
+            }
+            Event::OperatorCalled { accepted: Accepted::Sent(at), .. } => self.sent.remove(at),
+            Event::ToolEnded { tool, ending: CallEnding::Returned, .. } if **tool == *TeamTool::Send.name() => {
+                self.sent.pop_last().map(|(_, from)| from).filter(|from| *from == self.state[record.member].name)
+            }
+            _ => return Ok(()),
+        };
+        require(queued.is_some(), "a message was accepted, and never queued")
     }
 
     fn check_reports(&mut self, record: &Record) -> Checked {
@@ -259,6 +281,24 @@ impl Audit {
             )?;
         }
         Ok(())
+    }
+
+    /// A team tool has no `ToolStarted`. It takes effect where it opens an ask or a plan, or else where it returns.
+    fn check_team_calls(&self, record: &Record) -> Checked {
+        let (caller, call, tool) = match &record.event {
+            Event::AskOpened { by: Some((name, call)), .. } => (self.state.find(name).ok(), call, TeamTool::Ask),
+            Event::Planned { call, .. } => (Some(record.member), call, TeamTool::Plan),
+            Event::ToolEnded { call, tool, ending: CallEnding::Returned, .. } => match TeamTool::named(tool) {
+                Some(tool) if !tool.can_block() && tool != TeamTool::ReadOutput => (Some(record.member), call, tool),
+                _ => return Ok(()),
+            },
+            _ => return Ok(()),
+        };
+        let caller = caller.ok_or("a question was asked by no member")?;
+        let own = self.state.agent_of(caller).map(|agent| &agent.approve);
+        let needed = own.into_iter().chain([&self.state.definitions.approve]).any(|list| listed(list, tool.name()));
+        let approved = self.members[caller.index()].approved == Some(*call);
+        require(approved || !needed, "a team tool was carried out without the approval that it needs")
     }
 
     fn check_spending(&mut self, record: &Record) -> Checked {
