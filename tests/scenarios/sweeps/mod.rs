@@ -46,6 +46,11 @@ async fn compaction_survives_any_fault() {
 }
 
 #[tokio::test]
+async fn recovery_from_a_checkpoint_survives_any_fault() {
+    sweep(teams::checkpointed, false).await;
+}
+
+#[tokio::test]
 async fn a_failed_sweep_names_the_fault_that_repeats_it_and_draws_the_tree() {
     // This team wrongly expects that its model is never asked twice.
     let calls = Arc::new(AtomicUsize::new(0));

@@ -131,6 +131,13 @@ pub(crate) fn long_conversation() -> Lead {
     Agent::new("lead", &model.described(small)).tool(dump).into()
 }
 
+/// A result so large that a checkpoint is written, which every later recovery starts from.
+pub(crate) fn checkpointed() -> Lead {
+    let dump = Tool::with_schema("dump", "Dumps.", json!({}), |_, _| async { Ok("~".repeat(300_000)) }).repeatable();
+    let worker = Agent::new("worker", &script![use_tool("dump"), say("Dumped.")]).tool(dump);
+    Agent::new("lead", &script![delegate(&["worker"]), end()]).starts([worker]).into()
+}
+
 /// Gives the prompt, approves whatever is asked, and raises a spent budget, until the run ends.
 pub(crate) async fn drive(team: Team) -> Result<TeamView, Error> {
     let mut view = team.with_key("prompt").run("Go.").await?;
