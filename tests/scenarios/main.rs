@@ -19,6 +19,8 @@ mod fan_out;
 mod feed;
 mod forks;
 mod guardrails;
+mod fixtures;
+mod fuzzing;
 mod hosting;
 mod junk;
 mod limits;
