@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 use super::{Conversation, cut};
-use crate::{Message, Summary, envelope};
+use crate::{Message, Offset, Summary, envelope};
 
 const ORDER: &str = "The conversation above is too long to keep. Write the summary that you will go on from: what has \
                      been done and found, with exact names, paths and figures, and what is left to do. Write only the summary.";
@@ -33,9 +33,11 @@ impl Conversation {
     /// What is kept begins with a reply or is only user text, so a call is never parted from its result.
     pub fn summary_request(&self, window: u64, output: u64, instruction_bytes: usize) -> (Message, Summary) {
         let (messages, room) = (&self.messages[..], usize::try_from(window).unwrap_or(usize::MAX));
-        // Mail that no reply has followed was never read, so it stays whatever its size.
+        // Mail that no reply has followed was never read, so it is never summarised.
         let unread = usize::from(matches!(messages.last(), Some(Message::User(_))) && messages.len() > 1);
-        let (mut from, mut read_from) = (messages.len() - unread, self.last_turn);
+        // That mail was queued before the last turn began, but after the last one that got a reply.
+        let answered = self.replies.last().map_or(Offset(0), |&(_, turn)| turn);
+        let (mut from, mut read_from) = (messages.len() - unread, answered);
         let mut kept_bytes: usize = messages[from..].iter().map(Message::bytes).sum();
         // The first reply is never kept, or there would be nothing to summarise.
         for &(place, turn) in self.replies.iter().skip(1).rev() {
@@ -46,7 +48,7 @@ impl Conversation {
             (from, read_from, kept_bytes) = (place, turn, kept_bytes + more);
         }
         let summary = Summary {
-            task: cut::text(&self.task, None, room / 2).into(),
+            task: cut::text(&self.task, self.task_at, room / 2).into(),
             kept: (messages.len() - from) as u32,
             kept_bytes: kept_bytes as u64,
             read_from,
@@ -64,10 +66,12 @@ impl Conversation {
         self.replies = replies.map(|(place, turn)| (place - from + 1, turn)).collect();
         self.messages = Arc::new(vec![Message::user(opening(summary, standing))]);
         match &earlier[from..] {
-            [unread @ Message::User(_)] => self.push(unread.clone()),
+            // The next turn reads it again, and so cuts it to a window that may have turned out smaller.
+            [Message::User(_)] => drop(self.mail.splice(..0, self.unanswered.drain(..))),
+            [] => self.unanswered.clear(),
             kept => Arc::make_mut(&mut self.messages).extend_from_slice(kept),
         }
-        (self.task, self.summaries) = (summary.task.clone(), self.summaries + 1);
+        (self.task, self.task_at, self.summaries) = (summary.task.clone(), None, self.summaries + 1);
     }
 }
 

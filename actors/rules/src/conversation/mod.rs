@@ -24,10 +24,14 @@ pub struct Conversation {
     /// Results and mail that the next turn will add.
     results: Vec<Unread>,
     mail: Vec<Letter>,
+    /// The mail in the last message, until a reply follows it.
+    unanswered: Vec<Letter>,
     /// The place of each reply in `messages`, with the start of the turn that it answered.
     replies: Vec<(usize, Offset)>,
     last_turn: Offset,
     task: Text,
+    /// Where the task can be read whole, until a summary has taken it over.
+    task_at: Option<Offset>,
     was_cancelled: bool,
     summaries: u32,
 }
@@ -48,6 +52,15 @@ struct Letter {
     text: Text,
     ask: Option<AskId>,
     status: Option<ReportStatus>,
+    /// The most bytes that it may take. It only ever falls, so mail that is read again fits what was reserved for it.
+    room: usize,
+}
+
+impl Letter {
+    /// Text that has no record of its own.
+    fn unrecorded(kind: MailKind, text: Text) -> Self {
+        Self { at: Offset(0), from: RUNTIME.into(), kind, text, ask: None, status: None, room: usize::MAX }
+    }
 }
 
 impl Conversation {
@@ -79,10 +92,15 @@ impl Conversation {
     /// Takes in the member's next record.
     pub fn apply(&mut self, at: Offset, event: &Event) {
         match event {
-            Event::HistoryAdded { messages } => messages.iter().for_each(|message| self.push(message.clone())),
+            Event::HistoryAdded { messages } => {
+                messages.iter().for_each(|message| self.push(message.clone()));
+                if let Some(Message::User(text)) = self.messages.last() {
+                    self.unanswered = vec![Letter::unrecorded(MailKind::Prompt, text.clone())];
+                }
+            }
             Event::MailQueued { from, kind, text, ask, report } => {
                 let (from, text, status) = (from.clone(), text.clone(), report.map(|(_, status)| status));
-                self.mail.push(Letter { at, from, kind: *kind, text, ask: *ask, status });
+                self.mail.push(Letter { at, from, kind: *kind, text, ask: *ask, status, room: usize::MAX });
             }
             Event::MailWithdrawn { mail, .. } => self.mail.retain(|letter| mail.binary_search(&letter.at).is_err()),
             Event::ToolEnded { call, tool, result, .. } => {
@@ -117,6 +135,7 @@ impl Conversation {
             // Many servers refuse two user messages in a row.
             (Some(Message::User(earlier)), Message::User(text)) => *earlier = format!("{earlier}\n\n{text}").into(),
             (_, Message::Assistant(_)) => {
+                self.unanswered.clear();
                 self.replies.push((messages.len(), self.last_turn));
                 messages.push(message);
             }
@@ -138,18 +157,15 @@ impl Conversation {
         let mut mail = std::mem::take(&mut self.mail);
         if std::mem::take(&mut self.was_cancelled) {
             let text = "The last run was cancelled, and so was every member under you.".into();
-            mail.insert(
-                0,
-                Letter { at: Offset(0), from: RUNTIME.into(), kind: MailKind::Notice, text, ask: None, status: None },
-            );
+            mail.insert(0, Letter::unrecorded(MailKind::Notice, text));
         }
         let is_work = |letter: &Letter| matches!(letter.kind, MailKind::Prompt | MailKind::Task);
         let room = cut::share(mail.iter().filter(|letter| !is_work(letter)).map(|letter| letter.text.len()), window);
         let (mut text, mut headed) = (String::new(), false);
-        for letter in &mail {
+        for letter in &mut mail {
             text.push_str(if text.is_empty() { "" } else { "\n\n" });
             if is_work(letter) {
-                self.task = letter.text.clone();
+                (self.task, self.task_at) = (letter.text.clone(), Some(letter.at));
             }
             match letter.kind {
                 MailKind::Prompt => text.push_str(&letter.text),
@@ -158,11 +174,13 @@ impl Conversation {
                     if !std::mem::replace(&mut headed, true) {
                         text.extend([envelope::HEADING, "\n"]);
                     }
-                    let body = cut::text(&letter.text, Some(letter.at), room);
+                    letter.room = letter.room.min(room);
+                    let body = cut::text(&letter.text, Some(letter.at), letter.room);
                     envelope::push(&mut text, &letter.from, kind, letter.ask, letter.status, &body);
                 }
             }
         }
+        self.unanswered.append(&mut mail);
         if !text.is_empty() {
             self.push(Message::User(if *self.task == text { self.task.clone() } else { text.into() }));
         } else if matches!(self.messages.last(), Some(Message::Assistant(_))) {
