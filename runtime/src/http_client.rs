@@ -2,17 +2,21 @@
 
 use std::{error::Error, net::IpAddr, time::Duration};
 
-use reqwest::{Client, Url};
+use reqwest::{Client, ClientBuilder, Url};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
 /// A client for requests to `url`. For HTTPS it reads the system's certificates.
 pub(crate) fn new(url: &Url) -> Result<Client, String> {
-    build(url).map_err(|error| root_cause(&*error))
+    // A kept connection may close under a request. Only a TLS handshake costs enough to be worth that risk.
+    let kept = if url.scheme() == "https" { usize::MAX } else { 0 };
+    let client = builders(url).and_then(|builder| Ok(builder().pool_max_idle_per_host(kept).build()?));
+    client.map_err(|error| root_cause(&*error))
 }
 
-fn build(url: &Url) -> Result<Client, Box<dyn Error>> {
+/// Makes builders of clients for `url`, which share one reading of the certificates.
+pub(crate) fn builders(url: &Url) -> Result<impl Fn() -> ClientBuilder + use<>, Box<dyn Error>> {
     let is_https = url.scheme() == "https";
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build than aws-lc")]
     let provider = rustls::crypto::ring::default_provider();
@@ -22,15 +26,15 @@ fn build(url: &Url) -> Result<Client, Box<dyn Error>> {
         true => tls.with_platform_verifier()?,
         false => tls.with_root_certificates(rustls::RootCertStore::empty()),
     };
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        // llama.cpp promises keep-alive and then closes after each stream, which loses a request that follows at
-        // once. Only a TLS handshake costs enough to be worth that risk.
-        .pool_max_idle_per_host(if is_https { usize::MAX } else { 0 })
-        .connect_timeout(CONNECT_LIMIT);
-    Ok(if is_loopback(url) { builder.no_proxy() } else { builder }.build()?)
+    let (tls, is_loopback) = (tls.with_no_client_auth(), is_loopback(url));
+    Ok(move || {
+        let builder = Client::builder()
+            .tls_backend_preconfigured(tls.clone())
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_LIMIT);
+        if is_loopback { builder.no_proxy() } else { builder }
+    })
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

@@ -15,6 +15,7 @@ mod builder;
 mod catalog;
 mod chat;
 mod classify;
+mod connections;
 mod draft;
 mod endpoints;
 mod failure;

@@ -15,19 +15,20 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::{
+    connections::Connections,
     failure::Failure,
     frames::{Ending, Frames},
     refusal::Refusal,
     target::Target,
 };
-use crate::http_client::{self, root_cause};
+use crate::http_client::root_cause;
 
-/// A model's connections.
+/// How a model's requests travel.
 pub(super) struct Transport {
     target: Arc<Target>,
     idle_limit: Duration,
     /// Made on first use, because it reads the system's certificates.
-    http: OnceLock<Result<reqwest::Client, String>>,
+    http: OnceLock<Result<Arc<Connections>, String>>,
 }
 
 impl Transport {
@@ -37,7 +38,9 @@ impl Transport {
 
     /// Sends `body`, and gives the reply's events. A reply that is not streamed is one event.
     pub(super) async fn post(&self, body: impl Serialize, max_output_tokens: u64) -> Result<Events, Failure> {
-        let http = self.http.get_or_init(|| http_client::new(&self.target.url));
+        let http = self
+            .http
+            .get_or_init(|| Connections::new(&self.target.url).map(Arc::new).map_err(|error| root_cause(&*error)));
         let attempt = Attempt {
             http: http.clone().map_err(Failure::NoClient)?,
             target: self.target.clone(),
@@ -46,7 +49,7 @@ impl Transport {
             ending: Arc::default(),
         };
         let ending = attempt.ending.clone();
-        let client = Client::build(attempt.http.clone(), self.target.clone() as Arc<dyn Config>)
+        let client = Client::build(attempt.http.pooled.clone(), self.target.clone() as Arc<dyn Config>)
             .with_http_service(tower::service_fn(move |request| attempt.clone().send(request)));
         // The target gives the URL, so this one call serves both APIs.
         Ok(Events { stream: client.chat().create_stream_byot(body).await?, ending })
@@ -55,7 +58,7 @@ impl Transport {
 
 #[derive(Clone)]
 struct Attempt {
-    http: reqwest::Client,
+    http: Arc<Connections>,
     target: Arc<Target>,
     idle_limit: Duration,
     max_output_tokens: u64,
@@ -65,7 +68,7 @@ struct Attempt {
 
 impl Attempt {
     async fn send(self, request: HttpRequestFactory) -> Result<reqwest::Response, OpenAIError> {
-        let sent = timeout(self.idle_limit, self.http.execute(request.build().await?)).await;
+        let sent = timeout(self.idle_limit, self.http.send(request.build().await?)).await;
         let response = sent.map_err(|_| Failure::idle(self.idle_limit))?.map_err(Failure::from)?;
         let refused = (!response.status().is_success()).then(|| (response.status(), response.headers().clone()));
         let frames = Frames::new(response, self.target, self.idle_limit, self.max_output_tokens);

@@ -1,6 +1,7 @@
 //! The adapter against a loopback server that sends and refuses what real ones do.
 
 mod calls;
+mod chunks;
 mod echoes;
 mod errors;
 mod limits;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 use troupe_rules::CallId;
 
 use self::{
+    chunks::*,
     server::{Answer, Server},
     traces::Traces,
 };
@@ -25,38 +27,6 @@ use crate::{Message, Model, ModelError, ModelErrorKind as Kind, Reply, Request, 
 
 /// Changes a model's settings.
 type Set = fn(Builder) -> Builder;
-
-const DONE: &str = "data: [DONE]\n\n";
-
-fn event(data: Value) -> String {
-    format!("data: {data}\n\n")
-}
-
-fn delta(delta: Value) -> String {
-    event(json!({ "id": "c", "choices": [{ "index": 0, "delta": delta, "finish_reason": null }] }))
-}
-
-fn say(text: &str) -> String {
-    delta(json!({ "content": text }))
-}
-
-fn call_delta(call: Value) -> String {
-    delta(json!({ "tool_calls": [call] }))
-}
-
-fn finish(reason: &str) -> String {
-    event(json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] }))
-}
-
-/// A whole, ordinary answer.
-fn hello() -> Answer {
-    Answer::ok(say("Hello") + &finish("stop") + DONE)
-}
-
-/// An error in OpenAI's envelope.
-fn refuse(status: u16, code: &str, message: &str) -> Answer {
-    Answer::status(status, json!({ "error": { "message": message, "type": code, "param": null, "code": code } }))
-}
 
 fn tool(name: &str, parameters: Value) -> ToolSpec {
     ToolSpec { name: name.into(), description: "A tool.".into(), parameters: parameters.into() }

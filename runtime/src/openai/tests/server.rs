@@ -1,6 +1,6 @@
-//! A scripted HTTP server on loopback, which keeps what it was sent.
+//! A scripted HTTP server on loopback, which keeps what it was sent. The scenarios use this file too.
 
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 
-use crate::openai::{Builder, OpenAi};
+use super::{Builder, OpenAi};
 
 /// What the server does with one request.
 #[derive(Clone, Default)]
@@ -44,6 +44,11 @@ impl Answer {
         Self { status, ..Self::ok(body.to_string()) }
     }
 
+    /// Closes the connection without a word.
+    pub(super) fn hang_up() -> Self {
+        Self::default()
+    }
+
     pub(super) fn header(self, name: &str, value: &str) -> Self {
         Self { headers: format!("{}{name}: {value}\r\n", self.headers), ..self }
     }
@@ -70,11 +75,14 @@ pub(super) struct Seen {
     pub(super) head: String,
     pub(super) text: String,
     pub(super) body: Value,
+    #[allow(dead_code, reason = "only the scenarios read it")]
+    pub(super) at: Instant,
 }
 
 #[derive(Default)]
 pub(super) struct Ledger {
     pub(super) requests: Vec<Seen>,
+    pub(super) opened: usize,
     pub(super) closed: usize,
 }
 
@@ -84,14 +92,18 @@ pub(super) struct Server {
     task: JoinHandle<()>,
 }
 
-type Script = Arc<Mutex<dyn FnMut() -> Answer + Send>>;
+type Script = Arc<Mutex<dyn FnMut(&Seen) -> Answer + Send>>;
 
 impl Server {
     /// Gives these answers in turn, and the last one from then on.
     pub(super) async fn start(answers: impl Into<Vec<Answer>>) -> Self {
         let mut answers = answers.into();
-        let script: Script =
-            Arc::new(Mutex::new(move || if answers.len() > 1 { answers.remove(0) } else { answers[0].clone() }));
+        Self::with(move |_| if answers.len() > 1 { answers.remove(0) } else { answers[0].clone() }).await
+    }
+
+    /// Chooses each answer by looking at the request.
+    pub(super) async fn with(choose: impl FnMut(&Seen) -> Answer + Send + 'static) -> Self {
+        let script: Script = Arc::new(Mutex::new(choose));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let ledger = watch::Sender::new(Ledger::default());
@@ -100,6 +112,7 @@ impl Server {
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
                 let (script, ledger) = (script.clone(), shared.clone());
+                ledger.send_modify(|ledger| ledger.opened += 1);
                 connections.spawn(async move {
                     let _ = serve(socket, script, &ledger).await;
                     ledger.send_modify(|ledger| ledger.closed += 1);
@@ -119,6 +132,10 @@ impl Server {
 
     pub(super) fn requests(&self) -> Vec<Seen> {
         self.ledger.borrow().requests.clone()
+    }
+
+    pub(super) fn connections(&self) -> usize {
+        self.ledger.borrow().opened
     }
 
     pub(super) fn last(&self) -> Seen {
@@ -150,12 +167,15 @@ async fn serve(socket: TcpStream, script: Script, ledger: &watch::Sender<Ledger>
         let mut bytes = vec![0; length.parse().unwrap()];
         socket.read_exact(&mut bytes).await?;
         let text = String::from_utf8(bytes).unwrap();
-        let seen = Seen { head, body: serde_json::from_str(&text).unwrap(), text };
+        let seen = Seen { head, body: serde_json::from_str(&text).unwrap(), text, at: Instant::now() };
+        let answer = (script.lock())(&seen);
         ledger.send_modify(|ledger| ledger.requests.push(seen));
 
-        let answer = (script.lock())();
         if let Some(gate) = &answer.gate {
             gate.acquire().await.unwrap().forget();
+        }
+        if answer.status == 0 {
+            return Ok(());
         }
         let mut out = format!("HTTP/1.1 {} X\r\ntransfer-encoding: chunked\r\n{}\r\n", answer.status, answer.headers)
             .into_bytes();

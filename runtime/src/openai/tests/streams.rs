@@ -184,6 +184,23 @@ async fn a_server_that_drops_each_connection_after_a_reply_loses_no_request() {
 }
 
 #[tokio::test]
+async fn connections_are_kept_for_later_requests() {
+    let server = Server::start([hello()]).await;
+    let model = server.model();
+    for _ in 0..50 {
+        ask(&model).await.unwrap();
+    }
+    // A request may begin just before the last one's connection is free.
+    assert!(server.connections() < 10, "{} connections", server.connections());
+}
+
+#[tokio::test]
+async fn a_request_that_a_new_connection_loses_is_not_sent_again() {
+    let error = error_for(Answer::hang_up()).await;
+    assert_eq!((error.kind, error.cost), (Kind::Passing, Cost::Unknown));
+}
+
+#[tokio::test]
 async fn a_server_that_counts_far_less_input_than_it_got_is_warned_of_once() {
     let counting = |input| Answer::ok(say("a") + &event(json!({ "choices": [], "usage": usage(input, 1) })) + DONE);
     let server = Server::start([counting(12_000), counting(2051)]).await;
