@@ -28,7 +28,7 @@ use self::{
     tables::Team,
     tools::Tools,
 };
-use crate::{Lead, SetupError, tools::Workspace};
+use crate::{AnyModel, Lead, SetupError, tools::Workspace};
 
 /// A team file that has been read and checked.
 ///
@@ -86,6 +86,17 @@ impl TeamFile {
     /// Checks everything that [`lead`](Self::lead) does, except that the variables with the API keys are set.
     pub fn check(&self) -> Result<(), TeamFileError> {
         self.build(Keys::Optional).map(drop)
+    }
+
+    /// Each model that the file has or uses, by its name there, or why it can't be built.
+    pub fn models(&self) -> Result<Vec<(String, Result<AnyModel, TeamFileError>)>, TeamFileError> {
+        let explain = |fault| self.source.explain(&fault);
+        let mut stand_ins = Models::new(&self.team.models, None).map_err(explain)?;
+        let mut tools = Tools::new(&self.team, &self.source, None).map_err(explain)?;
+        agents::lead(&self.team, &mut stand_ins, &mut tools).map(drop).map_err(explain)?;
+        let mut models = Models::new(&self.team.models, Some(Keys::Required)).map_err(explain)?;
+        let built = |name: &str, model: Result<_, _>| (name.to_owned(), model.map_err(explain));
+        Ok(stand_ins.names().into_iter().map(|name| built(name, models.get(&["models"], name))).collect())
     }
 
     fn build(&self, keys: Keys) -> Result<Lead, TeamFileError> {

@@ -1,6 +1,6 @@
 //! The models that a team file's agents use, each built once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{excerpt::looks_like_api_key, tables::Set};
 use crate::{
@@ -64,6 +64,12 @@ impl<'a> Models<'a> {
         let others = self.tables.keys().map(String::as_str).filter(|name| *name != DEFAULT);
         let hint = hint(name, [DEFAULT].into_iter().chain(others));
         Err(at(path.iter().copied().chain([name]), format!("there is no [models.{name}] table; {hint}")))
+    }
+
+    /// Every table and fallback, and every model that has been asked for.
+    pub(super) fn names(&self) -> BTreeSet<&'a str> {
+        let fallbacks = self.tables.values().filter_map(|table| table.fallback.as_deref());
+        self.tables.keys().map(String::as_str).chain(fallbacks).chain(self.built.keys().copied()).collect()
     }
 
     /// The model that the key at `path` names.
