@@ -43,7 +43,7 @@ async fn dispatch(globals: &Globals, command: Command) -> Ending {
         Command::List => list::list(globals).await,
         Command::Show(args) => show::show(globals, args).await,
         Command::Events(args) => events::events(globals, args).await,
-        Command::Check(args) => check::check(globals, args),
+        Command::Check(args) => check::check(globals, args).await,
         Command::Init(args) => init::init(globals, args),
         Command::Demo(args) => demo::demo(globals, args).await,
         Command::Completions(args) => completions::completions(args),

@@ -2,6 +2,7 @@
 
 pub(crate) mod ask;
 pub(crate) mod check;
+mod check_live;
 pub(crate) mod completions;
 pub(crate) mod events;
 pub(crate) mod init;

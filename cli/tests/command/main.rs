@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 mod bad_input;
+mod checking;
 mod demo;
 mod model;
 mod operating;

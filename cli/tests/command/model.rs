@@ -63,6 +63,8 @@ impl Model {
     }
 
     /// Answers the agent whose instructions hold `ROLE:<agent>` by how many turns it has had. The last reply repeats.
+    ///
+    /// The empty name stands for any caller.
     pub(crate) fn script(&self, agent: &'static str, replies: impl Into<Vec<Reply>>) {
         self.heard.0.lock().unwrap().scripts.insert(0, (agent, replies.into()));
     }
@@ -115,7 +117,8 @@ impl Model {
     fn reply_to(&self, messages: &[Value]) -> Reply {
         let mut heard = self.heard.0.lock().unwrap();
         let instructions = messages[0]["content"].as_str().unwrap();
-        let script = heard.scripts.iter().find(|(agent, _)| instructions.contains(&format!("ROLE:{agent}")));
+        let script =
+            heard.scripts.iter().find(|(agent, _)| agent.is_empty() || instructions.contains(&format!("ROLE:{agent}")));
         let Some((agent, replies)) = script.cloned() else { return Reply::Refuse(400, "this agent has no script") };
         heard.requests.push((agent, messages.to_vec()));
         self.heard.1.notify_all();
