@@ -243,6 +243,9 @@ pub enum ModelErrorKind {
     Learnt,
     /// The model wrote something unusable. It is told the message, and the turn is retried.
     Slip,
+    /// Nothing was sent, because the endpoint is cooling down. The member gives up its slot until the error's retry
+    /// hint has passed, and uses no retry.
+    Cooling,
 }
 
 /// What a failed attempt may have cost.

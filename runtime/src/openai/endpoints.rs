@@ -14,6 +14,8 @@ use super::{Settings, SettingsError, target::Target};
 
 /// A longer hint stops the run, so nobody is made to wait for it.
 const LONGEST_HINT: Duration = Duration::from_mins(5);
+/// A request is handed back sooner than wait longer, since its member holds a slot that another endpoint could use.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// The cool-down when the server names none. It doubles while the refusals go on.
 const FIRST_GUESS: Duration = Duration::from_millis(500);
 const LONGEST_GUESS: Duration = Duration::from_secs(16);
@@ -80,7 +82,9 @@ pub(super) struct Gate {
 
 impl Gate {
     /// Waits until a request may go, and gives its place under the cap, if there is one.
-    pub(super) async fn enter(&self) -> Option<SemaphorePermit<'_>> {
+    ///
+    /// The error is what is left of a cool-down that is too long to wait for here.
+    pub(super) async fn enter(&self) -> Result<Option<SemaphorePermit<'_>>, Duration> {
         let _first = self.lane.queue.lock().await;
         loop {
             let place = match self.cap.get() {
@@ -88,8 +92,12 @@ impl Gate {
                 None => None,
             };
             // Asked last, because a cool-down may have started during the wait for a place.
-            let Err(until) = self.lane.pace.lock().admit(Instant::now()) else { return place };
+            let Err(until) = self.lane.pace.lock().admit(Instant::now()) else { return Ok(place) };
             drop(place);
+            let left = until.saturating_duration_since(Instant::now());
+            if left > LONGEST_WAIT {
+                return Err(left);
+            }
             tokio::time::sleep_until(until.into()).await;
         }
     }

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! One call is one HTTP request. Retrying, falling back and compacting are the team's work: a model only says, with a
-//! [`ModelErrorKind`](crate::ModelErrorKind), which of them a failure calls for.
+//! [`ModelErrorKind`], which of them a failure calls for.
 
 mod body;
 mod builder;
@@ -38,7 +38,7 @@ use std::{
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 use troupe_actors::{AnyModel, Model, Request};
-use troupe_rules::{ModelError, ModelInfo, Reply, Text};
+use troupe_rules::{ModelError, ModelErrorKind, ModelInfo, Reply, Text};
 
 pub(crate) use self::settings::duration;
 use self::{
@@ -98,7 +98,10 @@ impl Model for OpenAi {
     async fn call(&self, request: Request) -> Result<Reply, ModelError> {
         let model = &*self.0;
         // Held until a failure is explained, so that a cool-down starts before the next request gets this place.
-        let _place = model.gate.enter().await;
+        let _place = model.gate.enter().await.map_err(|left| {
+            let message = format!("{} is cooling down after a rate limit", model.target.shown);
+            ModelError::new(ModelErrorKind::Cooling, message).retry_after(left)
+        })?;
         let (quirks, started, limit) = (model.learner.quirks(), Instant::now(), model.settings.total_limit());
         let outcome = match model.settings.api.unwrap_or_default() {
             Api::Chat => timeout(limit, model.exchange::<chat::Chunks>(&request, quirks)).await,

@@ -59,16 +59,24 @@ async fn what_waiting_will_not_fix_stops_the_run_after_one_attempt_and_can_be_re
 }
 
 #[apply(scenario!)]
-async fn a_cancel_does_not_wait_for_a_cool_down() {
-    let server = Server::start([limited("240000")]).await;
-    let stage = Stage::begin(Agent::new("lead", &server.model())).await;
-    stage.until_logged(1, "attempt_failed").await;
-    // The backoff is over, but the endpoint goes by the real clock and is still cooling.
-    stage.advance(5 * MINUTE);
-    stage.until_logged(2, "turn_started").await;
+async fn a_long_cool_down_holds_no_slot_uses_no_retry_and_is_cancelled_at_no_cost() {
+    let (cooling, calm) = (Server::start([limited("240000")]).await, Server::start([hello()]).await);
+    let agents =
+        [Agent::new("worker", &cooling.builder().retries(1).build().unwrap()), Agent::new("other", &calm.model())];
+    let starts = together(["worker", "worker", "worker", "other"].map(start));
+    let lead = Agent::new("lead", &script![starts, end()]).starts(agents);
+    let stage = Stage::begin(Lead::new(lead).limits(Limits::new().max_concurrent(1))).await;
+    stage.until_is("other-1", Status::Idle).await;
+    for round in 1..=3 {
+        stage.until_logged(3 * round, "attempt_failed").await;
+        // The endpoint goes by the real clock, so it is still cooling after this.
+        stage.advance(5 * MINUTE);
+    }
+    stage.until_logged(12, "attempt_failed").await;
     stage.team.cancel().await.accepted();
-    assert_eq!((stage.outcome().await.status, server.requests().len()), (RunStatus::Cancelled, 1));
-    quiet(&stage.runtime).await;
+    let view = stage.outcome().await;
+    assert_eq!(view.statuses(["worker-1", "worker-2", "worker-3"]), [Status::Cancelled; 3]);
+    assert_eq!((view.member("worker-3").unwrap().usage, cooling.requests().len()), (Usage::default(), 1));
 }
 
 #[apply(scenario!)]

@@ -160,6 +160,10 @@ impl Step<'_> {
                 retry_at = Some(self.clock() + pause.max(hint));
                 None
             }
+            Kind::Cooling => {
+                retry_at = Some(self.clock() + hint.min(LONGEST_PAUSE) + self.backoff(0));
+                None
+            }
             Kind::Passing | Kind::Slip if has_fallback => {
                 fallback += 1;
                 None

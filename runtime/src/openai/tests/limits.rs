@@ -13,7 +13,7 @@ fn limited(seconds: &str) -> Answer {
 }
 
 fn may_send(model: &OpenAi) -> bool {
-    model.0.gate.enter().now_or_never().is_some()
+    model.0.gate.enter().now_or_never().is_some_and(|entered| entered.is_ok())
 }
 
 #[tokio::test]
