@@ -11,6 +11,7 @@ mod output;
 mod progress;
 mod render;
 mod store;
+mod warnings;
 
 use clap::Parser;
 
@@ -26,8 +27,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main]
 async fn main() {
     let Args { globals, command } = Args::parse();
+    let warnings = warnings::Warnings::gather();
+    let ending = dispatch(&globals, command).await;
+    warnings.print();
     // Returning would wait for blocking tasks, such as a search that was given up.
-    dispatch(&globals, command).await.unwrap_or_else(|fault| fault.report(globals.json)).now()
+    ending.unwrap_or_else(|fault| fault.report(globals.json)).now()
 }
 
 async fn dispatch(globals: &Globals, command: Command) -> Ending {

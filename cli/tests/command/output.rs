@@ -61,3 +61,11 @@ fn an_answer_that_cannot_be_written_is_a_failure() {
     let full = File::options().write(true).open("/dev/full").unwrap();
     Process::of(stage.command(&RUN).stdout(full)).wait().exits(1).says(&["can't write the result"]);
 }
+
+#[test]
+fn a_tool_call_that_came_as_text_is_warned_of() {
+    let stage = Stage::new();
+    stage.model.script("lead", [say(r#"<tool_call>{"name":"charge"}</tool_call>"#)]);
+    stage.run(&[]).exits(0).says(&["warning: model m: a tool call came as plain text"]);
+    assert!(stage.ledger().is_empty());
+}
