@@ -16,7 +16,10 @@ mod tests;
 mod tools;
 mod wording;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -89,7 +92,7 @@ impl TeamFile {
     }
 
     /// Each model that the file has or uses, by its name there, or why it can't be built.
-    pub fn models(&self) -> Result<Vec<(String, Result<AnyModel, TeamFileError>)>, TeamFileError> {
+    pub fn models(&self) -> Result<BTreeMap<String, Result<AnyModel, TeamFileError>>, TeamFileError> {
         let explain = |fault| self.source.explain(&fault);
         let mut stand_ins = Models::new(&self.team.models, None).map_err(explain)?;
         let mut tools = Tools::new(&self.team, &self.source, None).map_err(explain)?;
