@@ -31,6 +31,7 @@ mod offers;
 mod operator;
 mod process_death;
 mod random_bills;
+mod real;
 mod reports;
 mod runs;
 mod simulation;
