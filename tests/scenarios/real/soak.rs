@@ -2,7 +2,7 @@
 
 use std::{alloc::System, fs, path::PathBuf, sync::Arc, time::Instant};
 
-use futures_util::{StreamExt, future::join_all, stream};
+use futures_util::{StreamExt, stream};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use tokio::sync::RwLock;
 
@@ -13,6 +13,8 @@ use crate::harness::*;
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
+/// How many operator calls are made at once.
+const CALLERS: usize = 64;
 /// A deleted team leaves its name and epoch in the store, so that old cursors are known for what they are.
 const BYTES_LEFT_BY_A_TEAM: usize = 300;
 /// sled's cache and its write buffers come and go.
@@ -82,18 +84,18 @@ async fn kill_some(teams: &[Team], random: &mut fastrand::Rng) -> usize {
         Some(member) => kill_member(team, member).await,
         None => kill_team(team).await,
     });
-    kills.buffer_unordered(64).filter(|killed| std::future::ready(*killed)).count().await
+    kills.buffer_unordered(CALLERS).filter(|killed| std::future::ready(*killed)).count().await
 }
 
 /// Runs `count` new teams at once and deletes them. Returns the number of kills.
 async fn round(runtime: &Runtime, door: &RwLock<()>, round: u64, count: usize) -> usize {
     let (random, shut) = (&mut fastrand::Rng::with_seed(round), door.write().await);
-    let teams = join_all((0..count).map(async |number| {
+    let teams = stream::iter(0..count).map(async |number| {
         let team = runtime.team("lead", &format!("{round}-{number}")).await.unwrap();
         team.submit("Go.").await.accepted();
         team
-    }))
-    .await;
+    });
+    let teams: Vec<_> = teams.buffer_unordered(CALLERS).collect().await;
     assert_eq!(runtime.load().loaded_teams, count);
     let mut kills = kill_some(&teams, random).await;
     drop(shut);
@@ -103,7 +105,7 @@ async fn round(runtime: &Runtime, door: &RwLock<()>, round: u64, count: usize) -
         assert_eq!((view.text(), view.statuses(["worker-1"])), ("End.", [Status::Idle]), "{view:?}");
     }
     quiet(runtime).await;
-    stream::iter(&teams).for_each_concurrent(64, async |team| team.delete().await.unwrap()).await;
+    stream::iter(&teams).for_each_concurrent(CALLERS, async |team| team.delete().await.unwrap()).await;
     kills
 }
 
