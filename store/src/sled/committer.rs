@@ -80,7 +80,8 @@ impl Committer {
 
     fn head(&mut self, name: &str) -> Result<Head, StoreError> {
         self.settle(name)?;
-        self.leases.get(name).map_or_else(|| layout::head(&self.folder.db, name), |lease| Ok(lease.head))
+        let stored = || layout::head(&self.folder.db, name).map_err(|error| self.folder.explain(error));
+        self.leases.get(name).map_or_else(stored, |lease| Ok(lease.head))
     }
 
     fn acquire(&mut self, name: Arc<str>) -> Result<Lease, StoreError> {
@@ -103,6 +104,7 @@ impl Committer {
         };
         // Half of an append may be in the batch by now, so a failure here must stop the whole group.
         layout::write(&self.folder.db, &mut self.group.batch, &append)
+            .map_err(|error| self.folder.explain(error))
             .inspect_err(|error| self.failure = Some(error.clone()))?;
         lease.head = append.head;
         self.group.logs.insert(append.name);
@@ -118,10 +120,7 @@ impl Committer {
         if self.failure.is_none()
             && let Err(error) = self.folder.commit(batch, self.groups)
         {
-            self.failure = Some(StoreError::Failed(format!(
-                "writing to {}: {error}; nothing acknowledged is lost, so fix that and open the store again",
-                self.folder.dir.display()
-            )));
+            self.failure = Some(self.folder.explain(error.into()));
         }
         self.group.logs.clear();
         for respond in self.group.waiting.drain(..) {

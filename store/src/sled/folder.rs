@@ -108,6 +108,17 @@ impl Folder {
         Ok(Self { dir, db, groups, db_file, witness, _lock: lock })
     }
 
+    /// Adds the folder and the remedy to a failure of the disk. Once a write has failed, sled fails reads with it too.
+    pub(super) fn explain(&self, error: StoreError) -> StoreError {
+        match error {
+            StoreError::Failed(cause) => StoreError::Failed(format!(
+                "using {}: {cause}; nothing acknowledged is lost, so fix that and open the store again",
+                self.dir.display()
+            )),
+            other => other,
+        }
+    }
+
     /// Writes `batch`, the group with this number, and returns once it is on disk.
     pub(super) fn commit(&self, mut batch: sled::Batch, group: u64) -> io::Result<()> {
         layout::write_groups(&mut batch, group);

@@ -55,7 +55,7 @@ impl Sled {
     ) -> Answer<'_, T> {
         Box::pin(async move {
             let folder = self.folder.upgrade().ok_or_else(closed)?;
-            blocking(move || read(&folder.db)).await
+            blocking(move || read(&folder.db).map_err(|error| folder.explain(error))).await
         })
     }
 }
