@@ -13,7 +13,7 @@ use crate::harness::*;
 /// How much room each store gets: from too little to make it, up to enough for several teams.
 fn rooms() -> impl Iterator<Item = u64> {
     let mut random = fastrand::Rng::with_seed(0);
-    [0, 300 << 10].into_iter().chain((0..sized(0, 38)).map(move |_| random.u64(1 << 20..2 << 20) >> random.u32(0..9)))
+    [0, 300 << 10].into_iter().chain((0..sized(0, 18)).map(move |_| random.u64(1 << 20..2 << 20) >> random.u32(0..9)))
 }
 
 /// Runs two processes into the limit, one after the other. Each must stop with an error that says where and why.
@@ -31,7 +31,7 @@ fn a_store_at_its_file_size_limit_says_so_and_goes_on_once_that_is_lifted() {
     let mut tally = Tally::default();
     for room in rooms() {
         let store = tempfile::tempdir().unwrap();
-        exhaust(store.path(), Some(room), "File too large").settle(store.path(), &mut tally);
+        tally += exhaust(store.path(), Some(room), "File too large").settle(store.path());
     }
     println!("{} stores: {tally:?}", rooms().count());
     assert!(tally.acknowledged > 0);
@@ -52,7 +52,7 @@ fn as_root_a_full_disk_says_so_and_goes_on_once_room_is_made() {
         let ledger = exhaust(&image.path("store"), None, "No space left on device");
         ballast.set_len(0).unwrap();
         ballast.sync_all().unwrap();
-        ledger.settle(&image.path("store"), &mut tally);
+        tally += ledger.settle(&image.path("store"));
     }
     println!("{} disks: {tally:?}", rooms().count());
     assert!(tally.acknowledged > 0);

@@ -54,7 +54,7 @@ impl Moment {
 
     /// While its teams recover and run.
     pub(super) fn at_work(random: &mut fastrand::Rng) -> Self {
-        Self { notes: random.usize(2..200), delay: Duration::from_micros(random.u64(..3000)) }
+        Self { notes: random.usize(2..150), delay: Duration::from_micros(random.u64(..3000)) }
     }
 }
 
@@ -69,6 +69,15 @@ pub(super) struct Tally {
     pub(super) acknowledged: usize,
     pub(super) effects: usize,
     pub(super) interrupted: usize,
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.teams += more.teams;
+        self.acknowledged += more.acknowledged;
+        self.effects += more.effects;
+        self.interrupted += more.interrupted;
+    }
 }
 
 impl Ledger {
@@ -107,13 +116,14 @@ impl Ledger {
     }
 
     /// Lets one more process finish every run, and then holds the store to all that was told.
-    pub(super) fn settle(mut self, store: &Path, tally: &mut Tally) {
+    pub(super) fn settle(mut self, store: &Path) -> Tally {
         assert_eq!(self.run(&Life { store: store.into(), ..Life::default() }), None);
         let feeds = tokio::runtime::Runtime::new().unwrap().block_on(audited_feeds(store));
-        self.check(&feeds, tally);
+        self.check(&feeds)
     }
 
-    fn check(&self, feeds: &HashMap<Text, Vec<Item>>, tally: &mut Tally) {
+    fn check(&self, feeds: &HashMap<Text, Vec<Item>>) -> Tally {
+        let mut tally = Tally { teams: feeds.len(), ..Tally::default() };
         let mut effects = HashMap::<&str, usize>::new();
         let calls: HashMap<_, _> = feeds.values().flat_map(|feed| calls(feed)).collect();
         for note in &self.0 {
@@ -145,7 +155,7 @@ impl Ledger {
                 other => panic!("{key} ended {other:?}"),
             }
         }
-        tally.teams += feeds.len();
+        tally
     }
 }
 

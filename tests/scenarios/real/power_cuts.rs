@@ -24,7 +24,7 @@ fn as_root_power_cuts_lose_nothing_acknowledged() {
                 .kill(&Life { store: image.path("store"), seed, endless: true, data_bytes, file_bytes: None }, moment);
             image = image.cut_power();
         }
-        ledger.settle(&image.path("store"), &mut tally);
+        tally += ledger.settle(&image.path("store"));
         assert_eq!(image.path("store/sled/blobs").read_dir().unwrap().count(), 0);
     }
     println!("{} cuts: {tally:?}", stores * lives);
