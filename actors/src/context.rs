@@ -40,9 +40,23 @@ pub struct Context {
     pub(crate) member: Text,
     /// The member whose set-up this one works with: itself or, for a sub-agent, its parent.
     pub(crate) owner: Text,
+    /// The owner's parent.
+    pub(crate) parent: Option<Text>,
+    /// Each child, and whether it has work. It is filled only for a tool that asks.
+    pub(crate) children: Vec<(Text, bool)>,
     pub(crate) call: CallId,
     /// Made when it is first asked for, which also tells the runtime that the tool wants time to clean up.
     pub(crate) cancellation: Arc<OnceLock<CancellationToken>>,
+}
+
+/// A member that the caller started, as it stood when the call began.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Child {
+    /// Its [`Context::set_up_key`].
+    pub set_up_key: String,
+    /// Whether it has work left.
+    pub is_busy: bool,
 }
 
 impl Context {
@@ -89,7 +103,22 @@ impl Context {
 
     /// A name for what is set up for this member, unique across teams. A sub-agent shares its parent's.
     pub fn set_up_key(&self) -> String {
-        format!("{}-{}", troupe_rules::size::prefix(&self.run.uid, 8), self.owner)
+        self.set_up_key_of(&self.owner)
+    }
+
+    /// The set-up key of the member that started this one, or that started a sub-agent's parent. The lead has none.
+    pub fn parent_set_up_key(&self) -> Option<String> {
+        self.parent.as_ref().map(|parent| self.set_up_key_of(parent))
+    }
+
+    /// The caller's child of this name, sub-agents aside. Only a tool that [sees them](crate::Tool::sees_children) has any.
+    pub fn child(&self, name: &str) -> Option<Child> {
+        let (name, is_busy) = self.children.iter().find(|(child, _)| **child == *name)?;
+        Some(Child { set_up_key: self.set_up_key_of(name), is_busy: *is_busy })
+    }
+
+    fn set_up_key_of(&self, member: &str) -> String {
+        format!("{}-{member}", troupe_rules::size::prefix(&self.run.uid, 8))
     }
 
     /// A key that is the same each time this call runs, and differs from that of any other call, in any team.

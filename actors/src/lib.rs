@@ -37,7 +37,7 @@ mod tree;
 mod turn;
 
 pub use clock::Clock;
-pub use context::{Context, Surroundings};
+pub use context::{Child, Context, Surroundings};
 pub use error::{Error, SetupError, panic_message};
 pub use feed::{Cursor, Delta, Item, Page};
 pub use guardrail::{AnyGuardrail, Guardrail, Verdict};

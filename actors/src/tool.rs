@@ -1,6 +1,6 @@
 //! Tools: typed outside, erased inside.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -15,6 +15,8 @@ pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
 
 type Run = dyn Fn(Context, Text) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 
+type Fit = dyn Fn(Option<&Path>) -> Tool + Send + Sync;
+
 /// Something that a member can call.
 #[derive(Clone)]
 pub struct Tool {
@@ -22,6 +24,8 @@ pub struct Tool {
     repeatable: bool,
     needs_approval: bool,
     pub(crate) timeout: Duration,
+    pub(crate) sees_children: bool,
+    fit: Option<Arc<Fit>>,
     run: Arc<Run>,
 }
 
@@ -62,6 +66,8 @@ impl Tool {
             repeatable: false,
             needs_approval: false,
             timeout: Duration::from_secs(60),
+            sees_children: false,
+            fit: None,
             run: Arc::new(move |context, arguments| Box::pin(run(context, arguments))),
         }
     }
@@ -79,6 +85,26 @@ impl Tool {
     /// Makes every call of it need approval, whichever agent has it.
     pub fn needs_approval(self) -> Self {
         Self { needs_approval: true, ..self }
+    }
+
+    /// Lets it look up its caller's children with [`Context::child`], which costs each call a list of them.
+    pub fn sees_children(self) -> Self {
+        Self { sees_children: true, ..self }
+    }
+
+    /// Has `fit` give its description and code once the store's folder is known, and say if it needs approval there.
+    #[doc(hidden)]
+    pub fn fitted_by(self, fit: impl Fn(Option<&Path>) -> Self + Send + Sync + 'static) -> Self {
+        Self { fit: Some(Arc::new(fit)), ..self }
+    }
+
+    /// The tool as it runs beside a store in this folder.
+    #[doc(hidden)]
+    pub fn fitted(mut self, store_dir: Option<&Path>) -> Self {
+        let Some(Self { spec, needs_approval, run, .. }) = self.fit.take().map(|fit| fit(store_dir)) else {
+            return self;
+        };
+        Self { spec, needs_approval: self.needs_approval || needs_approval, run, ..self }
     }
 
     /// The tool without its code, as it is logged.

@@ -107,7 +107,12 @@ impl Tree {
                 }
                 None => Source::Kit,
             };
-            let context = self.context(state, id, call);
+            let mut context = self.context(state, id, call);
+            if kit.tools.get(tool).is_some_and(|(tool, _)| tool.sees_children) {
+                let children = state[id].children().iter().map(|child| &state[*child]);
+                let members = children.filter(|child| !child.role().is_sub_agent());
+                context.children = members.map(|child| (child.name().clone(), child.is_busy())).collect();
+            }
             let span = info_span!(parent: self.span(id), "tool", member = %state[id].name(), tool, call = %call);
             *sent = Some(
                 Errand { cell: self.cell.clone(), member: id, duty, kit: kit.clone(), context, source }.send(span),
@@ -193,8 +198,17 @@ impl Tree {
     fn context(&mut self, state: &State, id: MemberId, call: CallId) -> Context {
         let member = &state[id];
         let owner = member.parent().filter(|_| member.role().is_sub_agent()).map_or(member, |parent| &state[parent]);
+        let parent = owner.parent().map(|parent| state[parent].name().clone());
         let (member, owner) = (member.name().clone(), owner.name().clone());
-        Context { run: self.enter_run(state).clone(), member, owner, call, cancellation: Arc::default() }
+        Context {
+            run: self.enter_run(state).clone(),
+            member,
+            owner,
+            parent,
+            children: Vec::new(),
+            call,
+            cancellation: Arc::default(),
+        }
     }
 
     /// A member's span, or else the run's.

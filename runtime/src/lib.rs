@@ -41,8 +41,8 @@ pub use serde_json::{Value, json};
 pub use team::{Decided, Team};
 pub use team_file::{TeamFile, TeamFileError};
 pub use troupe_actors::{
-    AnyModel, Capacity, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load, Model, Page,
-    Request, SetupError, Tool, ToolError, Verdict,
+    AnyModel, Capacity, Child, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load,
+    Model, Page, Request, SetupError, Tool, ToolError, Verdict,
 };
 pub use troupe_rules::{
     Answer, Approval, AskEnding, AskId, Budget, CallId, Code, Cost, Event, Failure, Finish, Json, Limits, MemberView,

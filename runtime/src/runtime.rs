@@ -79,7 +79,7 @@ impl Builder {
     /// Opens the store in a folder, and makes it if there is none.
     pub async fn open(self, dir: impl AsRef<Path>) -> Result<Runtime, Error> {
         // Definitions are checked first, so that a mistake in them makes no store.
-        let checked = self.checked()?;
+        let checked = self.checked(Some(dir.as_ref()))?;
         Runtime::holding(Store::open(dir, OpenOptions::default()).await?, checked)
     }
 
@@ -93,10 +93,11 @@ impl Builder {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn on(self, store: Store) -> Result<Runtime, Error> {
-        Runtime::holding(store, self.checked()?)
+        let checked = self.checked(store.dir())?;
+        Runtime::holding(store, checked)
     }
 
-    fn checked(self) -> Result<(Options, Listening), SetupError> {
+    fn checked(self, store_dir: Option<&Path>) -> Result<(Options, Listening), SetupError> {
         let Self { leads, listening, mut options } = self;
         let fault = |message| Err(SetupError { path: Vec::new(), message });
         let Capacity { model_calls, tool_calls, loaded_teams } = options.capacity;
@@ -108,7 +109,7 @@ impl Builder {
                 return fault(format!("duplicate_name: two leads are named `{}`; rename one", lead.name()));
             }
         }
-        options.leads = leads.into_iter().map(Lead::build).collect::<Result<_, _>>()?;
+        options.leads = leads.into_iter().map(|lead| lead.build_for(store_dir)).collect::<Result<_, _>>()?;
         Ok((options, listening))
     }
 }

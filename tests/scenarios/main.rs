@@ -48,3 +48,4 @@ mod unreachable;
 mod usage;
 mod waits;
 mod wire;
+mod worktrees;

@@ -32,12 +32,15 @@ enum Template {
     Team,
     /// A recursive code review
     Review,
+    /// Builders in git worktrees, and a verifier that runs the tests
+    Builders,
 }
 
 pub(crate) fn init(globals: &Globals, Init { template, file }: Init) -> Ending {
     let (name, content) = match template {
         Template::Team => ("team.toml", include_str!("../../templates/team.toml")),
         Template::Review => ("review.toml", include_str!("../../templates/review.toml")),
+        Template::Builders => ("builders.toml", include_str!("../../templates/builders.toml")),
     };
     let path = file.unwrap_or(name.into());
     let shown = path.to_string_lossy();

@@ -81,7 +81,11 @@ fn init_writes_a_valid_file_and_never_replaces_one() {
     let mine = stage.read("team.toml");
     stage.troupe(&["init"]).exits(1).says(&["team.toml already exists", "--file"]);
     assert_eq!(stage.read("team.toml"), mine);
-    for (words, file) in [(&["init", "--file", "new.toml"][..], "new.toml"), (&["init", "review"], "review.toml")] {
+    for (words, file) in [
+        (&["init", "--file", "new.toml"][..], "new.toml"),
+        (&["init", "review"], "review.toml"),
+        (&["init", "builders"], "builders.toml"),
+    ] {
         stage.troupe(words).exits(0);
         stage.troupe(&["check", file]).exits(0);
     }

@@ -7,7 +7,10 @@ use serde_json::Value;
 use troupe_actors::{AnyGuardrail, schema};
 use troupe_rules::AgentDef;
 
-use crate::{AnyModel, Budget, Equipment, Guardrail, Model, OnFailure, StartTools, SubAgents, TeamTool, Text, Tool};
+use crate::{
+    AnyModel, Budget, Equipment, Guardrail, Model, OnFailure, StartTools, SubAgents, TeamTool, Text, Tool,
+    tools::{Workspace, Worktrees},
+};
 
 /// A definition: instructions, model, tools, budget, and which agents it may start.
 ///
@@ -21,6 +24,8 @@ pub struct Agent {
     pub(super) tools: Vec<Tool>,
     pub(super) guardrails: Vec<AnyGuardrail>,
     pub(super) equipment: Vec<Arc<dyn Equipment>>,
+    /// Where it works, if that is known.
+    pub(super) workspace: Option<Workspace>,
     /// The agents that it was given whole, and not by name.
     pub(super) known: Vec<Agent>,
 }
@@ -78,6 +83,7 @@ impl Agent {
             tools,
             guardrails,
             equipment,
+            workspace: None,
             known,
         }
     }
@@ -117,6 +123,17 @@ impl Agent {
     pub fn equipment(mut self, equipment: impl Equipment) -> Self {
         self.equipment.push(Arc::new(equipment));
         self
+    }
+
+    /// Gives each of its members a git worktree and branch, and gives `merge` to the agents that start it.
+    ///
+    /// Take its file tools and shell from [`Worktrees::workspace`], so that they work there.
+    pub fn worktrees(self, worktrees: &Worktrees) -> Self {
+        self.works_in(worktrees.workspace().clone()).equipment(worktrees.clone())
+    }
+
+    pub(crate) fn works_in(self, workspace: Workspace) -> Self {
+        Self { workspace: Some(workspace), ..self }
     }
 
     /// Makes calls of these tools, team tools too, park their member until an operator decides. A name may end in `*`.

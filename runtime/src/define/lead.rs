@@ -1,12 +1,15 @@
 //! A lead with what binds its whole tree, and turning that into what the actors run.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, path::Path, sync::Arc};
 
 use serde_json::Value;
 use troupe_actors::{AnyGuardrail, Kit, schema::Schema};
 use troupe_rules::{AgentDef, Definitions, ModelChoice, briefing};
 
-use super::check::{self, at};
+use super::{
+    check::{self, at},
+    merging::add_merge,
+};
 use crate::{Agent, AnyModel, Budget, Guardrail, Limits, Model, SetupError, Text, Tool};
 
 /// The most models in one chain of fallbacks.
@@ -94,10 +97,24 @@ impl Lead {
     }
 
     pub(crate) fn build(self) -> Result<troupe_actors::Lead, SetupError> {
+        self.build_with(|tool| tool)
+    }
+
+    /// Builds it to run on a store in this folder.
+    pub(crate) fn build_for(self, store_dir: Option<&Path>) -> Result<troupe_actors::Lead, SetupError> {
+        self.build_with(|tool| tool.fitted(store_dir))
+    }
+
+    fn build_with(self, fit: impl Fn(Tool) -> Tool) -> Result<troupe_actors::Lead, SetupError> {
         let Self { agents, guardrails, mut definitions } = self;
-        let (mut unseen, mut kits) = (VecDeque::from(agents), Vec::new());
+        let (mut unseen, mut agents, mut kits) = (VecDeque::from(agents), Vec::new(), Vec::new());
         while let Some(mut agent) = unseen.pop_front() {
             unseen.extend(agent.known.drain(..));
+            agents.push(agent);
+        }
+        add_merge(&mut agents)?;
+        for mut agent in agents {
+            agent.tools = agent.tools.into_iter().map(&fit).collect();
             agent.guardrails.splice(0..0, guardrails.iter().cloned());
             let (definition, kit) = split(agent)?;
             match definitions.agent(&definition.name) {

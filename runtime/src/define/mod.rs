@@ -3,6 +3,7 @@
 mod agent;
 mod check;
 mod lead;
+mod merging;
 
 pub use self::{
     agent::{Agent, AgentRef, FanOut},

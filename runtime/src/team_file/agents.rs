@@ -52,8 +52,8 @@ fn agent<'a>(
     models: &mut Models<'a>,
     tools: &mut Tools<'_>,
 ) -> Result<Agent, SetupError> {
-    let agent = Agent::new(name, &models::stand_in())
-        .tools(tools.of(name, table)?)
+    let agent = tools
+        .equip(Agent::new(name, &models::stand_in()), table)?
         .models(choices(name, table, models)?)
         .description(table.description.as_str())
         .instructions(table.instructions.as_str())

@@ -89,7 +89,7 @@ fn pieces(text: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
 fn holds_no_secret(key: &str) -> bool {
     const KEYS: &str = "allow api approve board cached_input deny dir dynamic fallback input lead mailbox model \
         models name on_failure output protect repeatable retries starts subagents talk temperature time tokens tools \
-        turns usd worker workspace";
+        turns usd worker workspace worktree worktrees network read write";
     KEYS.split(' ').any(|known| known == key)
         || key.starts_with("max_")
         || ["timeout", "_tools", "context_tokens"].iter().any(|end| key.ends_with(end))

@@ -9,6 +9,7 @@ mod excerpt;
 #[cfg_attr(not(feature = "mcp"), path = "no_mcp.rs")]
 mod mcp;
 mod models;
+mod shell;
 mod source;
 mod tables;
 #[cfg(test)]

@@ -24,11 +24,13 @@ const ENTRIES: usize = 256;
 pub(super) struct Team {
     pub(super) lead: Option<String>,
     pub(super) workspace: Option<PathBuf>,
+    pub(super) worktrees: Option<PathBuf>,
     pub(super) allow: Vec<String>,
     pub(super) protect: Vec<String>,
     pub(super) board: bool,
     pub(super) approve: Vec<String>,
     pub(super) deny: Vec<String>,
+    pub(super) shell: super::shell::ShellTable,
     pub(super) limits: LimitsTable,
     pub(super) budget: BudgetTable,
     pub(super) models: BTreeMap<String, Settings>,
@@ -99,6 +101,8 @@ pub(super) struct AgentTable {
     pub(super) fan_out: Option<FanOutTable>,
     pub(super) output: Option<Map<String, Value>>,
     pub(super) workspace: Option<PathBuf>,
+    #[serde(default)]
+    pub(super) worktree: bool,
 }
 
 /// An agent's `fan_out`.

@@ -5,17 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::json;
-
 use super::{
     mcp::Servers,
     source::Source,
     tables::{AgentTable, Set, Team, ToolTable},
 };
 use crate::{
-    SetupError, TeamTool, Tool,
+    Agent, SetupError, TeamTool, Tool,
     define::{at, hint},
-    tools::{CommandTool, ToolSetupError, Workspace},
+    tools::{CommandTool, Shell, ToolSetupError, Workspace, Worktrees},
 };
 
 /// Programs whose real program is the script that they are given. A version may follow the name.
@@ -26,8 +24,9 @@ pub(super) struct Tools<'a> {
     dir: &'a Path,
     commands: BTreeMap<&'a str, Tool>,
     pub(super) servers: Servers,
+    shell: Shell,
     protected: Vec<PathBuf>,
-    /// The team's workspace. With none, every file tool is a stand-in.
+    /// The team's workspace. With none, the tools are only checked, and never called.
     shared: Option<Workspace>,
     /// One for each folder, so that its writes share their locks.
     workspaces: HashMap<PathBuf, Workspace>,
@@ -43,22 +42,36 @@ impl<'a> Tools<'a> {
             commands.insert(name.as_str(), command(name, table, &dir)?);
             protected.extend(programs(&table.command, &table.env, &dir));
         }
+        let shell = team.shell.settings(dir)?;
         let servers = Servers::new(team, dir, &mut protected)?;
-        let mut tools = Self { team, dir, commands, servers, protected, shared: None, workspaces: HashMap::new() };
+        let mut tools =
+            Self { team, dir, commands, servers, shell, protected, shared: None, workspaces: HashMap::new() };
         tools.shared = workspace.map(|workspace| tools.with_rules(workspace)).transpose()?;
         Ok(tools)
     }
 
-    /// The tools that an agent lists, apart from those of MCP servers.
-    pub(super) fn of(&mut self, agent: &str, table: &AgentTable) -> Result<Vec<Tool>, SetupError> {
-        let workspace = match &table.workspace {
-            Some(own) if self.shared.is_some() => {
-                Some(self.with_rules(open(&self.dir.join(own), ["agents", agent, "workspace"])?)?)
-            }
-            _ => self.shared.clone(),
+    /// Gives an agent its workspace or worktrees, and its tools.
+    pub(super) fn equip(&mut self, agent: Agent, table: &AgentTable) -> Result<Agent, SetupError> {
+        let workspace = match (&table.workspace, &self.shared) {
+            (_, None) => Workspace::unchecked(self.dir.into()),
+            (None, Some(shared)) => shared.clone(),
+            (Some(own), _) => self.with_rules(open(&self.dir.join(own), ["agents", agent.name(), "workspace"])?)?,
         };
+        if !table.worktree {
+            let tools = self.of(agent.name(), table, &workspace)?;
+            return Ok(agent.works_in(workspace).tools(tools));
+        }
+        let dir = self.team.worktrees.as_ref().map(|dir| self.dir.join(dir));
+        let worktrees = Worktrees::new(&workspace).set(dir, Worktrees::dir);
+        let tools = self.of(agent.name(), table, worktrees.workspace())?;
+        Ok(agent.worktrees(&worktrees).tools(tools))
+    }
+
+    /// The tools that an agent lists, apart from those of MCP servers.
+    fn of(&self, agent: &str, table: &AgentTable, workspace: &Workspace) -> Result<Vec<Tool>, SetupError> {
         let find = |name: &String| {
-            let built_in = || workspace.as_ref().map_or_else(|| stand_in(name), |workspace| workspace.tool(name));
+            let built_in =
+                || if name == "shell" { Some(workspace.shell(self.shell.clone())) } else { workspace.tool(name) };
             self.commands.get(name.as_str()).cloned().or_else(built_in).ok_or_else(|| self.unknown(agent, name))
         };
         let is_mcp = |name: &str| name.split_once('.').is_some_and(|(server, _)| self.team.mcp.contains_key(server));
@@ -84,6 +97,8 @@ impl<'a> Tools<'a> {
             format!("`{name}` is an MCP server; write `{name}.*` for all its tools")
         } else if let Some((server, _)) = name.split_once('.') {
             format!("`{name}` names an MCP server's tool, but there is no [mcp.{server}] table; add one")
+        } else if name == "merge" {
+            "an agent gets `merge` when it starts one with `worktree = true`; remove it from `tools`".into()
         } else {
             let known = Workspace::TOOLS.iter().chain(self.commands.keys()).copied();
             format!("`{name}` is not built in, and there is no [tools.{name}] table; {}", hint(name, known))
@@ -130,9 +145,4 @@ pub(super) fn programs(command: &[String], env: &BTreeMap<String, String>, dir: 
         files.extend(arguments.iter().map(|argument| dir.join(argument)).find(|file| file.is_file()));
     }
     files
-}
-
-/// A tool that has a built-in one's name and is never called.
-fn stand_in(name: &str) -> Option<Tool> {
-    Workspace::TOOLS.contains(&name).then(|| Tool::with_schema(name, "", json!({}), |_, _| std::future::pending()))
 }

@@ -62,7 +62,15 @@ pub(crate) struct Pipes {
 
 impl Process {
     /// Starts `command` in a new process group.
-    pub(crate) fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
+    pub(crate) fn spawn(command: Command) -> io::Result<(Self, Pipes)> {
+        Self::spawn_by(command, Command::spawn)
+    }
+
+    /// Has `start` start the program, which it may confine. The watchdog stays outside.
+    pub(super) fn spawn_by(
+        mut command: Command,
+        start: impl FnOnce(&mut Command) -> io::Result<Child>,
+    ) -> io::Result<(Self, Pipes)> {
         let (input, lifeline) = io::pipe()?;
         // In a group of its own, it is out of reach of both a Ctrl-C and the program's `kill 0`.
         let mut watchdog = Command::new("/bin/sh");
@@ -71,7 +79,7 @@ impl Process {
         let watchdog = watchdog.map_err(|error| io::Error::other(format!("/bin/sh is needed to watch it: {error}")))?;
 
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        let mut program = command.spawn()?;
+        let mut program = start(&mut command)?;
         let group = program.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let pipes = (program.stdin.take(), program.stdout.take(), program.stderr.take());
         let mut process = Self { children: vec![program, watchdog], group, lifeline, runtime: Handle::current() };
@@ -153,7 +161,7 @@ pub(crate) async fn keep_tail(pipe: &mut ChildStderr, tail: &mut Vec<u8>) {
 }
 
 /// Says whether the pipe may have more.
-async fn read_chunk(pipe: &mut (impl AsyncRead + Unpin), into: &mut Vec<u8>) -> bool {
+pub(super) async fn read_chunk(pipe: &mut (impl AsyncRead + Unpin), into: &mut Vec<u8>) -> bool {
     into.reserve(CHUNK_BYTES);
     pipe.read_buf(into).await.is_ok_and(|bytes| bytes > 0)
 }

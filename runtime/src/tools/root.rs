@@ -67,7 +67,9 @@ impl Root {
             return Err(format!("{given:?} is in the team's store, which no tool may touch").into());
         }
         // The name counts as well as the target, since `.env` is often a link to a file with a plain name.
-        if self.is_private(path) || named.strip_prefix(&self.path).is_ok_and(|named| self.is_private(named)) {
+        if self.workspace.is_private(path)
+            || named.strip_prefix(&self.path).is_ok_and(|named| self.workspace.is_private(named))
+        {
             return Err(format!("{given:?} is refused: .git and .env* are private unless the team allows them").into());
         }
         Ok(path.to_owned())
@@ -85,23 +87,11 @@ impl Root {
 
     /// Whether listings and searches must pass over `path`, which has no links above it.
     pub(super) fn hides(&self, path: &Path) -> bool {
-        self.in_store(path) || self.is_private(path)
+        self.in_store(path) || self.workspace.is_private(path)
     }
 
     fn in_store(&self, path: &Path) -> bool {
         self.store.as_ref().is_some_and(|store| path.starts_with(store))
-    }
-
-    /// A glob must match at or below the innermost private name, so that allowing `app` does not allow `app/.env`.
-    fn is_private(&self, path: &Path) -> bool {
-        let mut allowed = false;
-        for part in path.ancestors() {
-            allowed = allowed || self.workspace.allowed.iter().any(|glob| glob.is_match(part));
-            if part.file_name().is_some_and(is_private_name) {
-                return !allowed;
-            }
-        }
-        false
     }
 
     /// What is at `path`.
@@ -142,13 +132,13 @@ pub(super) fn failed(given: &str) -> impl Fn(io::Error) -> ToolError {
 }
 
 /// Case is ignored because some file systems ignore it.
-fn is_private_name(name: &OsStr) -> bool {
+pub(super) fn is_private_name(name: &OsStr) -> bool {
     let start = name.as_encoded_bytes().get(..4);
     name.eq_ignore_ascii_case(".git") || start.is_some_and(|start| start.eq_ignore_ascii_case(b".env"))
 }
 
 /// Like `canonicalize`, but the end of the path, or of a link's target, need not exist yet.
-fn real(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn real(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| {
         let path = follow_links(std::path::absolute(path)?)?;
         // This spells the part that exists as the disk does, on file systems that ignore case.

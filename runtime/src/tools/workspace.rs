@@ -11,9 +11,10 @@ use serde::de::DeserializeOwned;
 use troupe_actors::{Context, Tool, ToolError};
 
 use super::{
-    ToolSetupError, glob, list, read,
-    root::{Root, Stop},
-    search,
+    Shell, ToolSetupError, glob, list, read,
+    root::{Root, Stop, is_private_name},
+    search, shell,
+    worktree::Layout,
     write::{self, Locks},
 };
 
@@ -34,19 +35,29 @@ pub struct Workspace {
     pub(super) protected: Vec<PathBuf>,
     pub(super) allowed: Vec<GlobSet>,
     pub(super) locks: Arc<Locks>,
+    /// With these, each member works in its own copy of the folder.
+    pub(super) worktrees: Option<Layout>,
 }
 
 impl Workspace {
     /// The names that [`tool`](Self::tool) knows.
-    pub const TOOLS: &[&str] = &["read_file", "list_files", "search", "write_file", "edit_file"];
+    pub const TOOLS: &[&str] = &["read_file", "list_files", "search", "write_file", "edit_file", "shell"];
 
     /// Opens a folder that exists.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, ToolSetupError> {
         let path = dir.as_ref();
         match path.read_dir().and_then(|_| path.canonicalize()) {
-            Ok(dir) => Ok(Self { dir, protected: Vec::new(), allowed: Vec::new(), locks: Arc::default() }),
+            Ok(dir) => Ok(Self::unchecked(dir)),
             Err(cause) => Err(ToolSetupError::Workspace { path: path.into(), cause }),
         }
+    }
+
+    pub(crate) fn unchecked(dir: PathBuf) -> Self {
+        Self { dir, protected: Vec::new(), allowed: Vec::new(), locks: Arc::default(), worktrees: None }
+    }
+
+    pub(crate) fn has_worktrees(&self) -> bool {
+        self.worktrees.is_some()
     }
 
     /// The folder, as an absolute path with no links in it.
@@ -79,6 +90,7 @@ impl Workspace {
             "search" => self.search(),
             "write_file" => self.write_file(),
             "edit_file" => self.edit_file(),
+            "shell" => self.shell(Shell::default()),
             _ => return None,
         })
     }
@@ -108,9 +120,32 @@ impl Workspace {
         self.blocking("edit_file", "Replace old with new in a file. old must occur exactly once.", write::edit_file)
     }
 
-    /// Where a call works. Every file tool gets its root here and nowhere else.
-    fn root(self: Arc<Self>, context: &Context, stop: Stop) -> Result<Root, ToolError> {
-        Root::open(self.dir.clone(), self, context.store_dir(), stop)
+    /// `shell(command)`: runs a command with `sh`, confined to the workspace and what `shell` adds.
+    ///
+    /// Each call needs approval where the machine [can't confine it](Shell::unsupported), and where it could write to the
+    /// store, a protected file or a private path. A runtime decides that when it starts.
+    pub fn shell(&self, shell: Shell) -> Tool {
+        shell::tool(self.clone(), shell)
+    }
+
+    /// A glob must match at or below the innermost private name, so that allowing `app` does not allow `app/.env`.
+    pub(super) fn is_private(&self, path: &Path) -> bool {
+        let mut allowed = false;
+        for part in path.ancestors() {
+            allowed = allowed || self.allowed.iter().any(|glob| glob.is_match(part));
+            if part.file_name().is_some_and(is_private_name) {
+                return !allowed;
+            }
+        }
+        false
+    }
+
+    /// Where a call works. Every tool gets its root here and nowhere else.
+    pub(super) fn root(self: Arc<Self>, context: &Context, stop: Stop) -> Result<Root, ToolError> {
+        match &self.worktrees {
+            Some(layout) => layout.root(&self, context, stop),
+            None => Root::open(self.dir.clone(), self, context.store_dir(), stop),
+        }
     }
 
     /// A tool that does `work` on a blocking thread, and tells it to stop when the call is dropped.

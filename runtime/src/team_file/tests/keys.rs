@@ -166,3 +166,26 @@ fn the_reference_s_example_is_valid() {
     let all = folder.built().definitions;
     assert_eq!((&*all.agents[0].name, names(&all.agents[0].starts)), ("lead", vec!["reviewer"]));
 }
+
+#[test]
+fn the_builders_template_gives_its_lead_merge_and_its_members_worktrees() {
+    let all = Folder::with(include_str!("../../../../cli/templates/builders.toml")).built().definitions;
+    let last_tool = |agent| all.agent(agent).map(|agent| (&*agent.tools.last().unwrap().spec.name, agent.hands_over));
+    let expected = [("merge", false), ("shell", true), ("shell", true)];
+    assert_eq!(["lead", "builder", "verifier"].map(last_tool), expected.map(Some));
+}
+
+#[test]
+fn faults_of_the_shell_and_of_worktrees_name_their_fix() {
+    let builder = "[agents.builder]\ninstructions = \"Build.\"\nworktree = true\n";
+    for (rest, fix) in [
+        ("[shell]\ntimeout = \"0s\"".to_owned(), "must be positive"),
+        ("[shell]\nenv = { \"A=B\" = \"c\" }".to_owned(), "has no `=`"),
+        ("[shell]\nnetwrok = true".to_owned(), "did you mean `network`"),
+        ("tools = [\"merge\"]".to_owned(), "remove it from `tools`"),
+        (format!("{builder}workspace = \".\""), "give them one workspace"),
+    ] {
+        let fault = Folder::with(&format!("{LEAD}{rest}")).fault();
+        assert!(fault.message().contains(fix) && fault.line().is_some(), "{fault}");
+    }
+}

@@ -31,7 +31,7 @@ fn each_listed_name_gives_its_tool() {
     for name in Workspace::TOOLS {
         assert_eq!(&*scene.workspace.tool(name).unwrap().spec().name, *name);
     }
-    assert!(scene.workspace.tool("shell").is_none());
+    assert!(scene.workspace.tool("merge").is_none());
 }
 
 #[tokio::test]

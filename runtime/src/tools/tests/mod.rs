@@ -4,6 +4,7 @@ mod commands;
 mod confinement;
 mod finding;
 mod reading;
+mod shell;
 mod writing;
 
 use std::{fs, os::unix::fs::symlink, path::PathBuf};

@@ -1,0 +1,43 @@
+//! `[shell]`.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::Deserialize;
+
+use super::tables::Set;
+use crate::{SetupError, define::at, openai::duration, tools::Shell};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ShellTable {
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
+    network: bool,
+    env: BTreeMap<String, String>,
+    #[serde(deserialize_with = "duration")]
+    timeout: Option<Duration>,
+}
+
+impl ShellTable {
+    /// The settings, with paths that start at `dir`, or at the home folder if they start with `~`.
+    pub(super) fn settings(&self, dir: &Path) -> Result<Shell, SetupError> {
+        if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
+            return Err(at(["shell", "timeout"], "`timeout` must be positive".into()));
+        }
+        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(at(["shell", "env", name], "a variable needs a name that is not empty and has no `=`".into()));
+        }
+        let place = |path: &PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => dir.join(path),
+        };
+        let shell = if self.network { Shell::default().network() } else { Shell::default() };
+        let shell = self.read.iter().map(place).fold(shell, Shell::read);
+        let shell = self.write.iter().map(place).fold(shell, Shell::write);
+        Ok(self.env.iter().fold(shell, |shell, (name, value)| shell.env(name, value)).set(self.timeout, Shell::timeout))
+    }
+}

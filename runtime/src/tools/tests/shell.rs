@@ -1,0 +1,166 @@
+//! What a command can and can't do, and when it needs approval.
+
+use std::{
+    fs,
+    net::{TcpListener, UdpSocket},
+    os::unix::net::UnixListener,
+    time::Duration,
+};
+
+use serde_json::json;
+use troupe_actors::{Context, Surroundings, Tool};
+
+use super::Scene;
+use crate::tools::{Shell, Worktrees, page::PAGE_BYTES};
+
+/// Whether commands can be confined here, and these programs exist.
+fn can_run(programs: &[&str]) -> bool {
+    let is_missing = |program: &&&str| std::process::Command::new(program).arg("--version").output().is_err();
+    let lack =
+        Shell::unsupported().or_else(|| programs.iter().find(is_missing).map(|name| format!("there is no {name}")));
+    lack.inspect(|lack| eprintln!("skipped: {lack}")).is_none()
+}
+
+impl Scene {
+    /// Runs a command with the store at `store`, in a tool that no runtime has fitted to it.
+    async fn shell_beside(&self, store: &str, shell: Shell, command: &str) -> Result<String, String> {
+        let context = Context::detached(Surroundings { store_dir: Some(self.path(store)), ..Default::default() });
+        let call = self.workspace.shell(shell).call(context, json!({ "command": command }).to_string());
+        call.await.map_err(|error| error.to_string())
+    }
+
+    async fn sh(&self, shell: Shell, command: &str) -> String {
+        self.shell_beside("../store", shell, command).await.unwrap()
+    }
+
+    async fn succeeds(&self, shell: Shell, command: &str) -> bool {
+        self.sh(shell, command).await.ends_with("[exit status: 0]\n")
+    }
+
+    fn asks(&self, tool: Tool, store: &str) -> bool {
+        tool.fitted(Some(&self.path(store))).definition().needs_approval
+    }
+}
+
+#[tokio::test]
+async fn a_command_gives_its_output_in_order_and_its_status() {
+    if !can_run(&[]) {
+        return;
+    }
+    let scene = Scene::new();
+    let said = scene.sh(Shell::default(), "echo one; echo two >&2; cat; echo three > made; exit 3").await;
+    assert_eq!((&*said, &*scene.text("made")), ("one\ntwo\n\n[exit status: 3]\n", "three\n"));
+
+    let said = scene.sh(Shell::default().env("GIVEN", "yes"), r#"touch "$HOME/a" && echo "$TMPDIR" && env"#).await;
+    assert!(said.contains("GIVEN=yes") && !said.contains("CARGO_PKG_NAME"), "{said}");
+    assert!(!fs::exists(said.lines().next().unwrap()).unwrap(), "the scratch folder is removed");
+    for bad in ["a\0b".into(), "#".repeat(200_000)] {
+        assert!(scene.shell_beside("../store", Shell::default(), &bad).await.unwrap_err().contains("in a script"));
+    }
+}
+
+#[tokio::test]
+async fn files_outside_are_out_of_reach_until_they_are_allowed_and_the_store_always() {
+    if !can_run(&[]) {
+        return;
+    }
+    let scene = Scene::new();
+    scene.file("../other/keep", "KEEP").file("../store/log", "LOG").link("link", "../other");
+    let absolute = format!("cat {}", scene.path("../other/keep").display());
+    let changes = ["echo x > link/keep", "touch ../other/new", "rm ../other/keep", "ln ../other/keep hard"];
+    for command in ["cat ../other/keep", "cat link/keep", "ls ..", &absolute].iter().chain(&changes) {
+        assert!(!scene.succeeds(Shell::default(), command).await, "{command}");
+    }
+    let reading = Shell::default().read(scene.path("..")).read(scene.path("../store/log"));
+    assert!(scene.succeeds(reading.clone(), "cat ../other/keep").await);
+    for command in ["cat ../store/log"].iter().chain(&changes) {
+        assert!(!scene.succeeds(reading.clone(), command).await, "{command}");
+    }
+    assert_eq!(scene.text("../other/keep"), "KEEP");
+    assert!(scene.succeeds(Shell::default().write(scene.path("../other")), "touch ../other/new").await);
+}
+
+#[tokio::test]
+async fn the_runtime_can_be_neither_signalled_nor_inspected() {
+    if !can_run(&[]) {
+        return;
+    }
+    let (scene, id) = (Scene::new(), std::process::id());
+    for command in ["kill -0 ID", "head -c 1 /proc/ID/environ >/dev/null", "ls /proc/ID/cwd/"] {
+        assert!(scene.succeeds(Shell::default(), &command.replace("ID", "$$")).await, "{command}");
+        assert!(!scene.succeeds(Shell::default(), &command.replace("ID", &id.to_string())).await, "{command}");
+    }
+}
+
+#[tokio::test]
+async fn the_network_is_closed_until_it_is_allowed_and_unix_sockets_always() {
+    if !can_run(&["bash", "perl"]) {
+        return;
+    }
+    let scene = Scene::new();
+    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    for (kind, address) in [("tcp", tcp.local_addr()), ("udp", udp.local_addr())] {
+        let command = format!("bash -c 'echo hello > /dev/{kind}/127.0.0.1/{}'", address.unwrap().port());
+        assert!(!scene.succeeds(Shell::default(), &command).await, "{kind}");
+        assert!(scene.succeeds(Shell::default().network(), &command).await, "{kind}");
+    }
+    let _socket = UnixListener::bind(scene.path("../socket")).unwrap();
+    let connect = r#"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => "../socket") or die $!'"#;
+    assert!(scene.sh(Shell::default().network(), connect).await.contains("Permission denied"));
+}
+
+#[tokio::test]
+async fn long_output_keeps_its_start_and_end_and_a_flood_or_a_hang_is_stopped() {
+    if !can_run(&[]) {
+        return;
+    }
+    let scene = Scene::new();
+    let said = scene.sh(Shell::default(), "seq 100000").await;
+    assert!(said.starts_with("1\n2\n") && said.ends_with("\n100000\n\n[exit status: 0]\n"));
+    assert!(said.contains(&format!("[{} bytes are left out.]", 588_895 - PAGE_BYTES)) && said.len() < PAGE_BYTES + 100);
+
+    let flood = scene.shell_beside("../store", Shell::default(), "yes").await.unwrap_err();
+    assert!(flood.contains("for writing more than") && flood.len() < PAGE_BYTES + 200);
+    let brief = Shell::default().timeout(Duration::from_millis(100));
+    let hang = scene.shell_beside("../store", brief, "trap '' TERM; sleep 1000 & wait").await.unwrap_err();
+    assert_eq!(hang, "the command was stopped when it timed out after 100ms");
+}
+
+#[tokio::test]
+async fn a_crate_can_be_built_and_tested() {
+    if !can_run(&["cargo"]) {
+        return;
+    }
+    let scene = Scene::new();
+    scene.file("Cargo.toml", "[package]\nname = \"small\"\nedition = \"2021\"\n");
+    scene.file("src/lib.rs", "#[test] fn adds() { assert_eq!(1 + 1, 2) }");
+    let said = scene.sh(Shell::default(), "cargo test --lib --offline").await;
+    assert!(said.contains("1 passed"), "{said}");
+}
+
+#[tokio::test]
+async fn calls_need_approval_where_they_could_write_what_they_must_not() {
+    if !can_run(&[]) {
+        return;
+    }
+    let scene = Scene::new();
+    let (workspace, plain) = (&scene.workspace, Shell::default);
+    assert!(!scene.asks(workspace.shell(plain()), "../store"));
+    assert!(scene.asks(workspace.shell(plain()).needs_approval(), "../store"));
+    assert!(scene.asks(workspace.shell(plain()), ".troupe"));
+    assert!(scene.asks(workspace.shell(plain().write(scene.path(".."))), "../store"));
+    assert!(scene.asks(workspace.clone().protect(scene.path("team.toml")).shell(plain()), "../store"));
+    scene.file("../other/team.toml", "").link("link", "../other");
+    assert!(scene.asks(workspace.clone().protect(scene.path("link/team.toml")).shell(plain()), "../store"));
+
+    scene.file("app/.env", "");
+    assert!(scene.asks(workspace.shell(plain()), "../store"));
+    assert!(!scene.asks(workspace.clone().allow(".env").unwrap().shell(plain()), "../store"));
+    scene.file(".git/HEAD", "");
+    let worktrees = Worktrees::new(&workspace.clone().protect(scene.path("team.toml")));
+    assert!(!scene.asks(worktrees.workspace().shell(plain()), ".troupe"));
+    assert!(scene.asks(worktrees.workspace().shell(plain().write(scene.path(".git"))), ".troupe"));
+
+    let unapproved = scene.shell_beside(".troupe", plain(), "touch ran").await.unwrap_err();
+    assert!(unapproved.contains("the team's store") && !scene.path("ran").exists());
+}
