@@ -1,13 +1,20 @@
 //! Whole logs: forking, importing and deleting them. Each is one commit, so it is whole or absent.
 
+mod import;
+mod prune;
+
 use std::{
     ops::ControlFlow::{Break, Continue},
     time::Duration,
 };
 
-use troupe_rules::{Code, Command, Event, MemberId, Offset, Record, RunStatus, State, Team};
-use troupe_store::{self as store, Head, Writer};
+use troupe_rules::{Code, Command, Millis, Record, RunStatus, State, Team, Text};
+use troupe_store::{self as store, Head, StoreError, Writer};
 
+pub use self::{
+    import::{as_exported, opens_import, records_of},
+    prune::{Prune, Pruned},
+};
 use crate::{
     Cursor, Error, Host, Item, TeamKey,
     log::{self, Rebuilt},
@@ -15,6 +22,16 @@ use crate::{
 
 /// How long a team that has just gone quiet may take to unload.
 const UNLOADING: Duration = Duration::from_secs(1);
+
+/// What a new log may take the place of.
+#[derive(Clone, Copy)]
+enum Replacing<'a> {
+    Nothing,
+    /// Any team that is not running.
+    Any,
+    /// A team that a pruning takes, as of this time.
+    Prunable(&'a Prune, Millis),
+}
 
 impl Host {
     /// A team's records up to the end of the step that holds `until`, or all of them.
@@ -43,68 +60,65 @@ impl Host {
     /// Copies a team up to a cursor into a new one, which starts stopped.
     pub async fn fork(&self, from: &TeamKey, to: &TeamKey, at: Option<Cursor>) -> Result<(), Error> {
         let (mut records, mut state) = (self.records(from, at).await?, State::default());
-        records.iter().try_for_each(|record| apply(&mut state, record))?;
-        let (mut team, uid) = (Team::new(state, false), uuid::Uuid::new_v4().simple().to_string().into());
-        team.decide(&Command::Fork { uid }, self.0.clock.now(), &mut records)?;
-        self.replace(to, false, |writer| log::write(writer, team.state(), &records)).await
+        records
+            .iter()
+            .try_for_each(|record| state.apply(record))
+            .map_err(|broken| Error::Broken { team: from.team().clone(), cause: broken.to_string() })?;
+        let team = part_from_original(state, new_uid().into(), self.0.clock.now(), &mut records)?;
+        self.replace(to, Replacing::Nothing, |writer| log::write(writer, team.state(), &records)).await
     }
 
-    /// Makes `items`, a whole feed, the team's log. A team of that name is replaced only if `overwrite`.
+    /// Makes `items`, a whole feed, the team's log, and parts it from its original as a fork is parted.
+    ///
+    /// A team of that name is replaced only if `overwrite`.
     pub async fn import(&self, key: &TeamKey, items: Vec<Item>, overwrite: bool) -> Result<(), Error> {
-        let (mut records, mut state) = (Vec::with_capacity(items.len()), State::default());
-        for Item { cursor, at, run, member, event, opens_step, .. } in items {
-            let member = match event {
-                Event::MemberStarted { .. } => MemberId(state.members().len() as u32),
-                _ if !state.exists() => MemberId::LEAD,
-                _ => state
-                    .find(&member)
-                    .map_err(|refusal| Error::Invalid(format!("at {cursor}, {}", refusal.message)))?,
-            };
-            let record = Record { offset: Offset(cursor.offset.wrapping_sub(1)), at, run, member, opens_step, event };
-            apply(&mut state, &record)?;
-            records.push(record);
-        }
-        if !state.exists() {
-            return Err(Error::Invalid("the import holds no team".into()));
-        }
-        self.replace(key, overwrite, |writer| log::write(writer, &state, &records)).await
+        let now = self.0.clock.now();
+        // The rules stop by panicking where they contradict themselves, and a forged log could lead them there.
+        let admitted = tokio::task::spawn_blocking(move || import::admit(items, now)).await;
+        let (team, records) =
+            admitted.map_err(|_| Error::Invalid("the import is not a history that a team can have had".into()))??;
+        let replacing = if overwrite { Replacing::Any } else { Replacing::Nothing };
+        self.replace(key, replacing, |writer| log::write(writer, team.state(), &records)).await
     }
 
     /// Deletes a team's log. A later team of the same name has a higher epoch.
     pub async fn delete(&self, key: &TeamKey) -> Result<(), Error> {
         self.reader(key).await?;
-        self.replace(key, true, |_| Ok(())).await
+        self.replace(key, Replacing::Any, |_| Ok(())).await
     }
 
     async fn replace(
         &self,
         key: &TeamKey,
-        overwrite: bool,
-        fill: impl FnOnce(&mut Writer) -> Result<(), store::StoreError>,
+        replacing: Replacing<'_>,
+        fill: impl FnOnce(&mut Writer) -> Result<(), StoreError>,
     ) -> Result<(), Error> {
         let (cell, team) = (self.0.cell(key), key.team());
-        let running =
-            || Code::Conflict.because(format!("the team `{team}` is running; cancel it or let it finish first"));
-        let exists =
-            || Code::Conflict.because(format!("a team named `{team}` exists; choose another name, or delete it first"));
-        let Ok(_sole_writer) = tokio::time::timeout(UNLOADING, cell.carried.lock()).await else {
-            return Err(if overwrite { running() } else { exists() }.into());
+        let in_the_way = || {
+            Error::from(Code::Conflict.because(match replacing {
+                Replacing::Nothing => format!("a team named `{team}` exists; choose another name, or delete it first"),
+                _ => format!("the team `{team}` is running; cancel it or let it finish first"),
+            }))
         };
+        let _sole_writer = tokio::time::timeout(UNLOADING, cell.carried.lock()).await.map_err(|_| in_the_way())?;
         let mut writer = self.0.store.own(key.log()).await?;
         let written = async {
-            if writer.head().len > 0 && !overwrite {
-                return Err(exists().into());
-            }
+            let replaceable = match replacing {
+                Replacing::Nothing => writer.head().len == 0,
+                Replacing::Any => true,
+                Replacing::Prunable(prune, now) => self.listed(key).await?.is_some_and(|team| prune.takes(&team, now)),
+            };
             // A damaged team can't be running, and deleting it must stay possible.
             let mut rebuilt = Rebuilt::default();
-            if writer.recover(&mut rebuilt).await.is_ok()
-                && (rebuilt.0.run().1 == RunStatus::Running || (cell.is_kept() && rebuilt.0.has_duties()))
+            if !replaceable
+                || (writer.recover(&mut rebuilt).await.is_ok()
+                    && (rebuilt.0.run().1 == RunStatus::Running || (cell.is_kept() && rebuilt.0.has_duties())))
             {
-                return Err(running().into());
+                return Err(in_the_way());
             }
             writer.replace();
             fill(&mut writer)?;
-            Ok::<_, Error>(writer.commit().await?)
+            Ok(writer.commit().await?)
         };
         let written = written.await;
         writer.release().await;
@@ -113,8 +127,17 @@ impl Host {
     }
 }
 
-fn apply(state: &mut State, record: &Record) -> Result<(), Error> {
-    state.apply(record).map_err(|broken| {
-        Error::Invalid(format!("item {} can't follow those before it: {broken}", record.offset.0.wrapping_add(1)))
-    })
+fn new_uid() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// Adds the step that gives a copy keys and approvals of its own, and stops its run.
+///
+/// Nothing may follow a team's closing, and a closed copy can do nothing that needs telling apart.
+fn part_from_original(state: State, uid: Text, now: Millis, records: &mut Vec<Record>) -> Result<Team, Error> {
+    let mut team = Team::new(state, false);
+    if !team.state().is_closed() {
+        team.decide(&Command::Fork { uid }, now, records)?;
+    }
+    Ok(team)
 }

@@ -41,6 +41,7 @@ pub use context::{Child, Context, Surroundings};
 pub use error::{Error, SetupError, panic_message};
 pub use feed::{Cursor, Delta, Item, Page};
 pub use guardrail::{AnyGuardrail, Guardrail, Verdict};
+pub use history::{Prune, Pruned, as_exported, opens_import, records_of};
 pub use host::{Capacity, Host, Load, Options, TeamKey};
 pub use lead::{Equipment, Equipped, Kit, Lead};
 pub use log::Listed;

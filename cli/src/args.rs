@@ -45,6 +45,8 @@ pub(crate) enum Command {
     Show(show::Show),
     /// Print a team's feed, or follow it
     Events(events::Events),
+    #[command(flatten)]
+    History(crate::history::Command),
     /// Check a team file, and run nothing
     Check(check::Check),
     /// Write a team file to start from

@@ -60,6 +60,16 @@ impl Fault {
         Self { exit: Exit::BAD_INPUT, ..Self::failed(code, message) }
     }
 
+    /// The team file that a team last ran with can't be loaded for `command`.
+    pub(crate) fn of_origin(error: TeamFileError, command: &str) -> Self {
+        match error.line() {
+            Some(_) => error.into(),
+            None => {
+                Self::bad_input("bad_team_file", format!("{error} (`troupe {command} --file` names the team file)"))
+            }
+        }
+    }
+
     /// A signal stopped the command.
     pub(crate) fn stopped(exit: Exit, message: impl Display) -> Self {
         Self { exit, status: "stopped", ..Self::failed("signal", message) }

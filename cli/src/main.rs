@@ -7,6 +7,7 @@ mod commands;
 mod demo;
 mod drive;
 mod exit;
+mod history;
 mod output;
 mod progress;
 mod render;
@@ -48,6 +49,7 @@ async fn dispatch(globals: &Globals, command: Command) -> Ending {
         Command::Show(args) => show::show(globals, args).await,
         Command::Events(args) => events::events(globals, args).await,
         Command::Check(args) => check::check(globals, args).await,
+        Command::History(command) => history::dispatch(globals, command).await,
         Command::Init(args) => init::init(globals, args),
         Command::Demo(args) => demo::demo(globals, args).await,
         Command::Completions(args) => completions::completions(args),

@@ -72,6 +72,8 @@ pub enum Operation {
     Import { items: Vec<Item>, overwrite: bool },
     /// Deletes the team.
     Delete,
+    /// Deletes old teams. The address's team is ignored. It alone can reach past the address's tenant.
+    Prune(crate::Prune),
     /// A page of the tenant's teams. The address's team is ignored.
     List { after: Option<Text>, limit: usize },
 }
@@ -124,6 +126,8 @@ pub enum Response {
     IsHosted(bool),
     /// Some teams.
     Teams(Vec<Listed>),
+    /// The teams that were pruned.
+    Pruned(Vec<crate::Pruned>),
     /// Where definitions came from.
     Origin(Option<Json>),
 }
@@ -179,6 +183,7 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
         Operation::Log(member) => Response::Page(host.member_log(&key()?, &member).await?),
         Operation::Fork { to, at } => done(Box::pin(host.fork(&key()?, &sibling(&to)?, at)).await?),
         Operation::Import { items, overwrite } => done(Box::pin(host.import(&key()?, items, overwrite)).await?),
+        Operation::Prune(prune) => Response::Pruned(Box::pin(host.prune(sibling("any")?.tenant(), prune)).await?),
         Operation::Delete => done(Box::pin(host.delete(&key()?)).await?),
         Operation::List { after, limit } => {
             let tenant = sibling("any")?;

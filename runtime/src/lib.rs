@@ -23,6 +23,7 @@
 
 pub mod api;
 mod define;
+mod history;
 mod http_client;
 #[cfg(feature = "mcp")]
 pub mod mcp;
@@ -35,6 +36,7 @@ pub mod testing;
 pub mod tools;
 
 pub use define::{Agent, AgentRef, FanOut, Lead};
+pub use history::{Difference, Export, Prune, Pruned, Replayed};
 pub use runtime::{Builder, Runtime};
 pub use schemars::{self, JsonSchema};
 pub use serde_json::{Value, json};
@@ -50,7 +52,7 @@ pub use troupe_rules::{
     Refusal, Reply, Report, ReportStatus, RunId, RunStatus, Start, StartTools, Started, Status, SubAgents, Talk,
     TeamTool, TeamView, Text, Tokens, ToolCall, ToolSpec, Usage, Usd, WaitMode, Waited, size,
 };
-pub use troupe_store::{OpenOptions, Store, StoreError};
+pub use troupe_store::{OpenOptions, Shrunk, Store, StoreError};
 
 /// The types inside an [`Event`] that have no other use.
 pub mod event {

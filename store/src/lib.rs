@@ -24,7 +24,7 @@ pub use backend::{Append, Backend, Entry, Head, Lease, Owner};
 pub use error::StoreError;
 pub use page::{Page, Record};
 pub use reader::{Fold, Reader, Streams};
-pub use sled::OpenOptions;
+pub use sled::{OpenOptions, Shrunk};
 pub use store::Store;
 pub use writer::Writer;
 

@@ -22,6 +22,7 @@ mod fixtures;
 mod forks;
 mod fuzzing;
 mod guardrails;
+mod history;
 mod hosting;
 mod junk;
 mod limits;

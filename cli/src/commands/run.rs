@@ -135,10 +135,7 @@ impl Stored {
         settings: &Settings,
     ) -> Result<(Runtime, Team), Fault> {
         let file = TeamFile::from_origin(&self.team.origin().await?.unwrap_or_default(), file);
-        let file = file.map_err(|error| match error.line() {
-            Some(_) => error.into(),
-            None => Fault::bad_input("bad_team_file", format!("{error} (`troupe resume --file` names the team file)")),
-        })?;
+        let file = file.map_err(|error| Fault::of_origin(error, "resume"))?;
         let runtime = store::host(globals, self.store, settings.lead(file)?, self.team.name())?;
         let team = runtime.existing(self.team.name());
         Ok((runtime, team))

@@ -5,6 +5,7 @@
 mod bad_input;
 mod checking;
 mod demo;
+mod history;
 mod model;
 mod operating;
 mod output;

@@ -71,7 +71,9 @@ impl TeamFile {
         match (Origin::deserialize(origin), file) {
             (Ok(origin), file) => Ok(Self::load(file.unwrap_or(&origin.file))?.workspace(origin.workspace)),
             (Err(_), Some(file)) => Self::load(file),
-            (Err(_), None) => Err(TeamFileError::new("this team did not come from a team file; name one for it")),
+            (Err(_), None) => {
+                Err(TeamFileError::new("this team was imported, or did not come from a team file; name one for it"))
+            }
         }
     }
 
@@ -89,7 +91,12 @@ impl TeamFile {
 
     /// Checks everything that [`lead`](Self::lead) does, except that the variables with the API keys are set.
     pub fn check(&self) -> Result<(), TeamFileError> {
-        self.build(Keys::Optional).map(drop)
+        self.lead_without_keys().map(drop)
+    }
+
+    /// The lead for a [replay](crate::Team::replay), which calls no model and so needs no API key.
+    pub fn lead_without_keys(&self) -> Result<Lead, TeamFileError> {
+        self.build(Keys::Optional)
     }
 
     /// Each model that the file has or uses, by its name there, or why it can't be built.

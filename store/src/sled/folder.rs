@@ -7,6 +7,7 @@
 //! | `lock` | The lock, and the id of the process that has it |
 //! | `witness` | How many groups were acknowledged. It is outside sled, which drops a damaged tail without a word |
 //! | `sled/` | The database |
+//! | `sled.new/`, `sled.old/` | Its copy and its former self, while it is being [shrunk](super::shrink) |
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
@@ -16,9 +17,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{blocking, failure, layout, undo::Undo};
+use super::{blocking, failure, layout, shrink, undo::Undo};
 use crate::{FORMAT, StoreError};
 
+pub(super) const DATABASE: &str = "sled";
 const RETRY: Duration = Duration::from_millis(10);
 /// How long sled's own lock may outlast the database that held it.
 const LINGER: Duration = Duration::from_secs(5);
@@ -70,7 +72,7 @@ impl Folder {
         let damaged = |cause: String| StoreError::Damaged { what: format!("the store at {}", dir.display()), cause };
         let witness = open_file(&dir.join("witness"))?;
         let acknowledged = fs::read(dir.join("witness"))?.first_chunk().copied().map_or(0, u64::from_be_bytes);
-        let (format, database) = (dir.join("format"), dir.join("sled"));
+        let (format, database) = (dir.join("format"), dir.join(DATABASE));
         let draft = dir.join(DRAFT);
         let new = draft.try_exists()? && !format.try_exists()? && acknowledged == 0;
         if new {
@@ -86,6 +88,7 @@ impl Folder {
                 _ => return Err(damaged("its `format` file does not hold a version".into())),
             }
         }
+        shrink::settle(&dir)?;
         let (db, groups) = open_whole(&database, acknowledged).map_err(|error| match error {
             StoreError::Damaged { cause, .. } => damaged(cause),
             other => other,
@@ -119,6 +122,11 @@ impl Folder {
         }
     }
 
+    /// The folder's path, its database, and the lock, which can then outlive the database.
+    pub(super) fn into_parts(self) -> (PathBuf, sled::Db, File) {
+        (self.dir, self.db, self._lock)
+    }
+
     /// Writes `batch`, the group with this number, and returns once it is on disk.
     pub(super) fn commit(&self, mut batch: sled::Batch, group: u64) -> io::Result<()> {
         layout::write_groups(&mut batch, group);
@@ -135,7 +143,7 @@ async fn lock(dir: &Path, options: OpenOptions) -> Result<File, StoreError> {
     let path = dir.join("lock");
     let used = dir.is_file() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_some());
     // In this order, a store that another process is making is seen by its draft or by what the draft becomes.
-    let made = || dir.join("sled/db").is_file() && ["format", "witness"].iter().any(|name| dir.join(name).is_file());
+    let made = || shrink::has_database(dir) && ["format", "witness"].iter().any(|name| dir.join(name).is_file());
     let ours = (dir.join(DRAFT).is_file() && options.create) || made();
     if !ours {
         if used && !dir.join(DRAFT).is_file() {
@@ -183,7 +191,7 @@ fn open_whole(database: &Path, acknowledged: u64) -> Result<(sled::Db, u64), Sto
     opened
 }
 
-fn open_database(path: &Path) -> sled::Result<sled::Db> {
+pub(super) fn open_database(path: &Path) -> sled::Result<sled::Db> {
     let config =
         sled::Config::new().path(path).cache_capacity(64 << 20).segment_size(SEGMENT_BYTES).flush_every_ms(None);
     let began = Instant::now();
@@ -201,6 +209,6 @@ fn open_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).open(path)
 }
 
-fn sync_all(paths: &[&Path]) -> io::Result<()> {
+pub(super) fn sync_all(paths: &[&Path]) -> io::Result<()> {
     paths.iter().try_for_each(|path| File::open(path)?.sync_all())
 }

@@ -3,6 +3,7 @@
 mod committer;
 mod folder;
 mod layout;
+mod shrink;
 mod undo;
 
 use std::{
@@ -15,11 +16,11 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-pub use self::folder::OpenOptions;
 use self::{
     committer::{Committer, Order, Respond},
     folder::Folder,
 };
+pub use self::{folder::OpenOptions, shrink::Shrunk};
 use crate::{Append, Backend, Entry, Head, Lease, Owner, Page, StoreError, backend::Answer};
 
 /// Callers wait for room once this many orders are queued.
