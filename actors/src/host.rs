@@ -143,8 +143,8 @@ impl Shared {
     }
 
     pub(crate) fn halt(&self) {
-        self.drain();
         self.halted.cancel();
+self.drain();
     }
 
     pub(crate) fn cell(self: &Arc<Self>, key: &TeamKey) -> Arc<Cell> {

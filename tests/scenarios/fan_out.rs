@@ -131,3 +131,19 @@ async fn a_bad_or_second_plan_is_refused_and_a_new_prompt_may_plan_again() {
     assert_eq!(planner.last().codes(), ["invalid_request", "instance_limit", "gathered", "conflict", "gathered"]);
     assert_has(&planner.last().results()[1], &["room for 11"]);
 }
+
+#[apply(scenario!)]
+async fn workers_wait_for_room_under_max_active_unless_there_can_never_be_any() {
+    for (most, status) in [(2, "completed"), (1, "never_ran")] {
+        let (gate, planner) = (Gate::new(), script![plan(&["price"]), end()]);
+        let planning = Agent::new("planner", &planner).fan_out(FanOut::new(worker(&gate).0));
+        let lead = script![together([start("planner"), start("other"), wait(&["planner-1"])]), end()];
+        let lead = Agent::new("lead", &lead).starts([planning, Agent::new("other", &script![after(&gate, end())])]);
+        let stage = Stage::begin(Lead::new(lead).limits(Limits::new().max_active(most))).await;
+        stage.until_logged(1, "planned").await;
+        gate.open();
+
+        stage.completes().await;
+        assert_eq!(gathered(&planner)[0][1], status);
+    }
+}

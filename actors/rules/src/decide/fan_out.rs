@@ -68,7 +68,8 @@ impl Step<'_> {
             (Some(_), Some(fan_out)) if working >= fan_out.max_parallel as usize => return,
             (Some(task), Some(fan_out)) => match self.start_worker(id, &fan_out, task) {
                 Ok(()) => return self.agenda.wake(id),
-                Err(refusal) => refusal.message,
+                Err(refusal) if refusal.code == Code::ConcurrencyCap => return drop(self.agenda.crowded.insert(id)),
+Err(refusal) => refusal.message,
             },
             (Some(_), None) => "the agent no longer fans out".into(),
             (None, _) => String::new(),
@@ -77,6 +78,19 @@ impl Step<'_> {
         if working == 0 {
             self.end_plan(id, call, &hindrance);
         }
+    }
+
+    /// Moves a plan that `max_active` holds back: on if there is room, or to its end if there never will be.
+    pub(super) fn uncrowd(&mut self) -> bool {
+        let Some(&id) = self.agenda.crowded.first() else { return false };
+        let call = self.work(id).and_then(|work| work.open.keys().next().copied());
+        match (self.check_active(), call) {
+            (Err(_), Some(_)) if self.has_duties() || self.agenda.has_wants() || !self.parked.is_empty() => return false,
+            (Err(refusal), Some(call)) if self[id].busy_children.is_empty() => self.end_plan(id, call, &refusal.message),
+            (Ok(()), _) => self.agenda.wake(id),
+            (Err(_), _) => {}
+        }
+        self.agenda.crowded.remove(&id)
     }
 
     fn start_worker(&mut self, id: MemberId, fan_out: &FanOut, Angle { angle, focus }: Angle) -> Result<(), Refusal> {

@@ -161,7 +161,7 @@ impl Step<'_> {
                 self.agenda.note(id, want, timer);
             } else if !self[MemberId::LEAD].busy {
                 self.complete_run();
-            } else if !(self.driving && self.admit()) {
+            } else if !(self.uncrowd() || (self.driving && self.admit())) {
                 return self.park_if_stuck();
             }
         }
