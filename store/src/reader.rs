@@ -9,6 +9,9 @@ use crate::{Backend, Head, Page, Record, StoreError, codec};
 /// How much is fetched at once when reading in order.
 const BATCH_BYTES: usize = 1 << 20;
 
+/// The most records that are fetched at once when reading a stream backwards.
+const MOST_REACH: u64 = 1024;
+
 /// A state that is rebuilt from a log.
 pub trait Fold: Send {
     /// Starts from a checkpoint. Returns `false`, and changes nothing, if it can't use these bytes.
@@ -91,17 +94,30 @@ impl Reader {
         mut visit: impl FnMut(Record<'_>) -> Result<ControlFlow<()>, String>,
     ) -> Result<(), StoreError> {
         let mut next = Some(last).filter(|last| *last < self.head.len);
-        while let Some(offset) = next {
-            let pages = self.pages(offset, offset + 1, 0).await?;
-            for record in self.records_from(&pages[0], offset)?.into_iter().rev() {
-                if Some(record.offset) != next {
-                    continue;
-                }
-                if visit(record).map_err(|cause| self.damaged(record.offset, cause))?.is_break() {
-                    return Ok(());
-                }
-                next = record.previous;
+        // How many records before the wanted one to fetch with it. It follows how many of the last fetch were the
+        // stream's, so a dense stream takes few fetches, and a sparse one reads little that it does not need.
+        let mut reach = 0;
+        while let Some(wanted) = next {
+            let from = wanted.saturating_sub(reach);
+            let mut pages = self.pages(from, wanted + 1, BATCH_BYTES).await?;
+            if pages.last().is_some_and(|page| page.end <= wanted) {
+                pages = self.pages(wanted, wanted + 1, 0).await?;
             }
+            let (mut holds, mut found) = (wanted, 0);
+            for page in pages.iter().rev() {
+                let records = self.records_from(page, holds)?;
+                holds = records[0].offset.saturating_sub(1);
+                for record in records.into_iter().rev() {
+                    if Some(record.offset) != next {
+                        continue;
+                    }
+                    if visit(record).map_err(|cause| self.damaged(record.offset, cause))?.is_break() {
+                        return Ok(());
+                    }
+                    (next, found) = (record.previous, found + 1);
+                }
+            }
+            reach = (4 * found).min(MOST_REACH);
         }
         Ok(())
     }

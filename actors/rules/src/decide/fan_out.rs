@@ -68,7 +68,7 @@ impl Step<'_> {
             (Some(_), Some(fan_out)) if working >= fan_out.max_parallel as usize => return,
             (Some(task), Some(fan_out)) => match self.start_worker(id, &fan_out, task) {
                 Ok(()) => return self.agenda.wake(id),
-                Err(refusal) if refusal.code == Code::ConcurrencyCap => return drop(self.agenda.crowded.insert(id)),
+                Err(refusal) if refusal.code == Code::ConcurrencyCap => { self.agenda.crowded.insert(id); return; }
 Err(refusal) => refusal.message,
             },
             (Some(_), None) => "the agent no longer fans out".into(),
