@@ -117,6 +117,8 @@ impl Team {
     }
 
     /// Waits until enough of `members` have no work left, and returns their reports. Their parents still get them too.
+    ///
+    /// It goes on waiting while the run is parked or stopped, so give it a timeout unless somebody will move the run.
     pub async fn wait(
         &self,
         members: impl IntoIterator<Item = impl Into<Text>>,

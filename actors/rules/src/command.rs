@@ -216,7 +216,7 @@ impl TryFrom<serde_json::Value> for WaitMode {
 
     fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
         match value.as_str().map_or_else(|| value.to_string(), str::to_owned).as_str() {
-            "all" => Ok(Self::All),
+            "all" | "" => Ok(Self::All),
             "any" => Ok(Self::Any),
             count => count.parse().map(Self::Count).map_err(|_| r#"mode must be "all", "any" or a count"#),
         }

@@ -51,7 +51,8 @@ impl Step<'_> {
                 self.add_member(parent, &child, role, None, from, request.context);
             }
         }
-        if execution == Execution::Async {
+        // A child that has ended is not running, so it gives its last report instead.
+if execution == Execution::Async && self.find(&child.name).is_ok_and(|id| self[id].ended.is_none()) {
             return Ok(Some(started(&child)));
         }
         self.emit(parent, Event::WaitOpened { call: call.id, members: vec![child.name], need: 1, deadline: None });
