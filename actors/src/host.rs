@@ -144,7 +144,7 @@ impl Shared {
 
     pub(crate) fn halt(&self) {
         self.halted.cancel();
-self.drain();
+        self.drain();
     }
 
     pub(crate) fn cell(self: &Arc<Self>, key: &TeamKey) -> Arc<Cell> {

@@ -41,8 +41,8 @@ pub(super) struct Agenda {
     /// Turns that only others' reservations hold back, by the budget that is short.
     held: BTreeMap<Payer, BTreeSet<Ticket>>,
     timers: BTreeSet<(Millis, MemberId)>,
-/// Members whose next worker waits for room under `max_active`.
-pub(super) crowded: BTreeSet<MemberId>,
+    /// Members whose next worker waits for room under `max_active`.
+    pub(super) crowded: BTreeSet<MemberId>,
 }
 
 impl Agenda {

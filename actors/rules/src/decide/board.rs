@@ -61,7 +61,10 @@ impl Step<'_> {
         if (task.status, task.owner) != (TaskStatus::Claimed, Some(member)) {
             if task.status != TaskStatus::Open {
                 let by = task.owner.map(|owner| format!(" by {}", self[owner].name)).unwrap_or_default();
-                return Code::AlreadyClaimed.refuse(format!("task {id} is {}{by}; choose an open one, or have it set to open again", task.status));
+                return Code::AlreadyClaimed.refuse(format!(
+                    "task {id} is {}{by}; choose an open one, or have it set to open again",
+                    task.status
+                ));
             }
             let mut blockers = task
                 .blocked_by

@@ -68,8 +68,11 @@ impl Step<'_> {
             (Some(_), Some(fan_out)) if working >= fan_out.max_parallel as usize => return,
             (Some(task), Some(fan_out)) => match self.start_worker(id, &fan_out, task) {
                 Ok(()) => return self.agenda.wake(id),
-                Err(refusal) if refusal.code == Code::ConcurrencyCap => { self.agenda.crowded.insert(id); return; }
-Err(refusal) => refusal.message,
+                Err(refusal) if refusal.code == Code::ConcurrencyCap => {
+                    self.agenda.crowded.insert(id);
+                    return;
+                }
+                Err(refusal) => refusal.message,
             },
             (Some(_), None) => "the agent no longer fans out".into(),
             (None, _) => String::new(),
@@ -85,8 +88,12 @@ Err(refusal) => refusal.message,
         let Some(&id) = self.agenda.crowded.first() else { return false };
         let call = self.work(id).and_then(|work| work.open.keys().next().copied());
         match (self.check_active(), call) {
-            (Err(_), Some(_)) if self.has_duties() || self.agenda.has_wants() || !self.parked.is_empty() => return false,
-            (Err(refusal), Some(call)) if self[id].busy_children.is_empty() => self.end_plan(id, call, &refusal.message),
+            (Err(_), Some(_)) if self.has_duties() || self.agenda.has_wants() || !self.parked.is_empty() => {
+                return false;
+            }
+            (Err(refusal), Some(call)) if self[id].busy_children.is_empty() => {
+                self.end_plan(id, call, &refusal.message)
+            }
             (Ok(()), _) => self.agenda.wake(id),
             (Err(_), _) => {}
         }

@@ -52,7 +52,7 @@ impl Step<'_> {
             }
         }
         // A child that has ended is not running, so it gives its last report instead.
-if execution == Execution::Async && self.find(&child.name).is_ok_and(|id| self[id].ended.is_none()) {
+        if execution == Execution::Async && self.find(&child.name).is_ok_and(|id| self[id].ended.is_none()) {
             return Ok(Some(started(&child)));
         }
         self.emit(parent, Event::WaitOpened { call: call.id, members: vec![child.name], need: 1, deadline: None });
