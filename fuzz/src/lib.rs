@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a target fails by panicking")]
 
 mod envelope;
+mod import;
 mod records;
 mod stream;
 
@@ -18,8 +19,9 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 3] = [
+pub const TARGETS: [Target; 4] = [
     Target { name: "records", check: records::check, seeds: records::seeds },
+    Target { name: "import", check: import::check, seeds: import::seeds },
     Target { name: "envelope", check: envelope::check, seeds: envelope::seeds },
     Target { name: "stream", check: stream::check, seeds: stream::seeds },
 ];
