@@ -116,6 +116,13 @@ pub(crate) struct Carried {
 }
 
 impl Carried {
+    /// Whether all who are waiting are calls that were refused.
+    pub(crate) fn only_refuses(&self) -> bool {
+        let refused =
+            |input: &Input| matches!(input, Input::Call(call) if matches!(call.decision, Some(Ok(Err(_)) | Err(_))));
+        self.watchers.is_empty() && self.batch.iter().all(refused)
+    }
+
     /// Answers the calls of a batch that is now durable.
     pub(crate) fn acknowledge(&mut self) {
         self.in_doubt = None;

@@ -95,6 +95,11 @@ impl Incarnation {
             loaded.team.set_driving(false);
         }
         let mut kills = loaded.decide(cell, carried, *has_room)?;
+        if loaded.lead.is_none() && carried.only_refuses() {
+            // The recovery is left to whoever runs the team, so that a refused call records nothing.
+            carried.acknowledge();
+            return Ok(Some(Exit::Quiet));
+        }
 
         if !loaded.records.is_empty() {
             let before = loaded.writer.head();

@@ -54,6 +54,20 @@ fn writes_at_once_with_no_holder_are_recorded_once_for_each_key_under_the_users_
 }
 
 #[test]
+fn a_refused_call_adds_nothing_to_a_run_whose_process_has_gone() {
+    let stage = Stage::new();
+    stage.model.script("lead", [call("charge"), say("End.")]);
+    let (process, _tool) = stage.run_until_tool();
+    drop(process);
+    let before = feed(&stage, &[]);
+    stage.troupe(&["approve", "t", "nope"]).exits(1).says(&["unknown_approval"]);
+    stage.troupe(&["send", "t", "ghost", "Hi."]).exits(1).says(&["unknown_member"]);
+    assert_eq!(feed(&stage, &[]), before);
+    assert_eq!(stage.troupe(&["resume", "t"]).exits(0).out, "End.\n");
+    assert!(stage.model.last_heard("lead").contains("interrupted") && stage.ledger().len() == 1);
+}
+
+#[test]
 fn a_run_does_not_run_another_team_whose_lead_has_the_same_name() {
     let stage = Stage::new();
     stage.model.script("lead", [say("End.")]);
