@@ -39,12 +39,15 @@ pub(crate) fn ways_on(globals: &Globals, view: &TeamView) -> Vec<String> {
     let lines = match view.status {
         RunStatus::Completed | RunStatus::Cancelled => Vec::new(),
         RunStatus::Running => vec![format!("If its process has stopped, go on with: {resume}")],
-        RunStatus::Failed => vec![format!("Once that is fixed, go on with: {resume}")],
-        RunStatus::BudgetExhausted => {
-            vec![format!(
-                "Raise the budget with --turns, --tokens or --usd, or in the team file, and go on with: {resume}"
-            )]
+        RunStatus::Failed if view.error.as_ref().is_some_and(|error| &*error.code == "forked") => {
+            vec![format!("Go on with: {resume}")]
         }
+        RunStatus::Failed => vec![format!("Once that is fixed, go on with: {resume}")],
+        RunStatus::BudgetExhausted => vec![
+            "--turns, --tokens and --usd set the run's budget, and once given they override the team file.".into(),
+            "Time, and an agent's own budget, are set only in the team file.".into(),
+            format!("Raise the budget, and go on with: {resume}"),
+        ],
         RunStatus::Parked => {
             let id = if let [only] = &view.pending[..] { &only.id } else { "ID" };
             let [approve, deny] = ["approve", "deny"].map(|verb| globals.command_line(&[verb, &view.team, id]));

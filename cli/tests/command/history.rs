@@ -57,6 +57,7 @@ fn a_fork_outlives_its_pruned_original_and_a_shrinking() {
     let stage = finished();
     stage.troupe(&["fork", "t", "u", "--at", "1:9999"]).exits(2).says(&["not in the feed"]);
     stage.troupe(&["fork", "t", "u", "--at", "1:5"]).exits(0);
+    assert!(stage.troupe(&["show", "u"]).exits(0).out.contains("Go on with: troupe resume u\n"));
     let prune = |flags: &[&str]| stage.troupe(&[&["prune", "--older-than"], flags].concat()).exits(0).out;
     assert_eq!(prune(&["1h"]), "Deleted 0 teams.\n");
     assert_eq!(prune(&["0s", "--dry-run"]), "t (completed)\nWould delete 1 team.\n");

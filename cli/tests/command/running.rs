@@ -112,7 +112,7 @@ fn each_spent_budget_exits_4_and_a_raise_goes_on() {
     for (flag, low, high) in [("--turns", "1", "2"), ("--tokens", "1", "100000"), ("--usd", "0.0001", "1")] {
         let stage = Stage::new();
         stage.model.script("lead", [call("charge"), say("End.")]);
-        stage.run(&[flag, low]).exits(4).says(&["budget_exhausted", "troupe resume t\n"]);
+        stage.run(&[flag, low]).exits(4).says(&["budget_exhausted", "override the team file", "troupe resume t\n"]);
         stage.troupe(&["resume", "t"]).exits(4);
         assert_eq!(stage.troupe(&["resume", "t", flag, high]).exits(0).out, "End.\n");
         assert_eq!((stage.model.requests("lead").len(), stage.ledger().len()), (2, 1), "{flag}");
