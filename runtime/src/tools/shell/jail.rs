@@ -14,7 +14,7 @@ use seccompiler::{
 };
 use troupe_actors::ToolError;
 
-use super::reach::Reach;
+use super::{mounts, reach::Reach};
 
 /// The first version that keeps signals inside.
 const LANDLOCK: ABI = ABI::V6;
@@ -23,7 +23,9 @@ const X32: i64 = 0x4000_0000;
 
 /// Confines this thread for good. Unless it is `strict`, what the machine can't enforce is passed over.
 pub(super) fn enter(reach: &Reach, strict: bool) -> io::Result<()> {
+    // Mounts come first, since each of the next two steps takes away the right to change them.
     let parts = [
+        ("other files can't be made read-only", mounts::freeze_all_but(&reach.write).map_err(Into::into)),
         ("root's privileges can't be given up", drop_privileges()),
         ("this system lacks Landlock as of Linux 6.12", restrict_files(reach, strict)),
         ("this system can't filter system calls", restrict_calls(reach.network)),

@@ -3,6 +3,8 @@
 mod capture;
 #[cfg_attr(not(target_os = "linux"), path = "no_jail.rs")]
 mod jail;
+#[cfg(target_os = "linux")]
+mod mounts;
 mod reach;
 
 use std::{

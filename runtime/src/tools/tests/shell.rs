@@ -164,3 +164,29 @@ async fn calls_need_approval_where_they_could_write_what_they_must_not() {
     let unapproved = scene.shell_beside(".troupe", plain(), "touch ran").await.unwrap_err();
     assert!(unapproved.contains("the team's store") && !scene.path("ran").exists());
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn with_the_right_to_mount_permissions_and_times_change_only_where_a_command_may_write() {
+    use std::os::unix::fs::MetadataExt;
+
+    let may_mount = std::process::Command::new("unshare").args(["--mount", "true"]).output();
+    if !can_run(&["tar"]) || !may_mount.is_ok_and(|output| output.status.success()) {
+        return eprintln!("skipped: it needs the right to mount");
+    }
+    let scene = Scene::new();
+    scene.file("../store/db", "").file("../team.toml", "").file("../a cache/old", "").link("link", "../team.toml");
+    let facts = || {
+        ["../store", "../store/db", "../team.toml"]
+            .map(|path| fs::metadata(scene.path(path)).map(|about| (about.mode(), about.mtime())).unwrap())
+    };
+    let before = facts();
+    let command = "for path in ../store ../store/db ../team.toml link; do chmod 777 $path; touch -c -d @1 $path; done 2>/dev/null
+        set -e; echo 'echo ran' > run; chmod +x run; touch -d @1 run '../a cache/old'
+        tar cf $TMPDIR/all.tar run; tar xpf $TMPDIR/all.tar -C $TMPDIR; $TMPDIR/run; stat -c %Y $TMPDIR/run '../a cache/old'";
+    let said = scene.shell_beside("../store", Shell::default().write(scene.path("../a cache")), command).await.unwrap();
+    assert!(said.starts_with("ran\n1\n1\n"), "{said}");
+    assert_eq!(facts(), before);
+    // The runtime's own view is as it was.
+    scene.file("../store/db", "more");
+}
