@@ -3,7 +3,9 @@
 use std::{path::Path, time::Duration};
 
 use futures_util::future::join_all;
-use troupe::{AnyModel, Message, Model, ModelErrorKind, Request, TeamFile, TeamFileError, ToolSpec, json};
+use troupe::{
+    AnyModel, Finish, Message, Model, ModelErrorKind, Reply, Request, TeamFile, TeamFileError, ToolSpec, json,
+};
 
 use crate::{
     args::Globals,
@@ -50,6 +52,9 @@ async fn try_model(model: Result<AnyModel, TeamFileError>) -> Result<String, Str
     loop {
         let answer = tokio::time::timeout(PATIENCE, model.call(request.clone())).await;
         match answer.map_err(|_| format!("no answer came in {} s; check the server's load", PATIENCE.as_secs()))? {
+            Ok(reply) if is_empty(&reply) => {
+                return Err("the reply was empty; check that the server has loaded the model".into());
+            }
             Ok(reply) if reply.tokens.is_none() => facts.push("It counts no tokens, so usage is estimated".into()),
             Ok(_) => {}
             // Each thing is learnt at most once, so this ends.
@@ -63,4 +68,10 @@ async fn try_model(model: Result<AnyModel, TeamFileError>) -> Result<String, Str
         }
         return Ok(facts.join(". ") + ".");
     }
+}
+
+/// Whether the model ended by itself with nothing to show. One that reasons may spend the whole cap before it speaks.
+fn is_empty(reply: &Reply) -> bool {
+    let spent = reply.finish == Finish::Length || reply.tokens.is_some_and(|tokens| tokens.output >= OUTPUT_TOKENS);
+    !spent && reply.text.trim().is_empty() && reply.calls.is_empty() && reply.reasoning.is_none()
 }

@@ -30,3 +30,11 @@ fn a_live_check_says_what_is_wrong_with_each_model() {
     assert!(message(1).contains("UNSET_KEY"), "{found}");
     assert_eq!(found["status"], "failed");
 }
+
+#[test]
+fn an_empty_reply_fails_a_live_check_as_it_would_a_run() {
+    let stage = Stage::new();
+    stage.model.script("", [say("")]);
+    let done = stage.troupe(&LIVE).exits(1);
+    assert!(done.out.starts_with("default: failed: the reply was empty"), "{done:?}");
+}
