@@ -70,6 +70,21 @@ async fn mail_that_was_cut_for_a_larger_window_is_cut_again_for_the_real_one() {
 }
 
 #[apply(scenario!)]
+async fn a_large_result_is_measured_against_the_real_window_and_so_is_read_before_any_summary() {
+    let refused = std::sync::atomic::AtomicBool::new(false);
+    let model = long(100_000, move |done, _| match done {
+        _ if !refused.swap(true, std::sync::atomic::Ordering::SeqCst) => Step::from(overflow(Some(4000))),
+        0 => fetch_twice(0).into(),
+        _ => end().into(),
+    });
+    let stage = Stage::begin(fetcher("lead", &model, large(9000))).await;
+    stage.completes().await;
+    assert_eq!(stage.logged("attempt_failed").await.len(), 1);
+    assert_eq!((model.last().times(SUMMARY), model.last().times("read_output(id=")), (0, 2));
+    assert_sound(&stage, &model).await;
+}
+
+#[apply(scenario!)]
 async fn a_task_too_long_to_keep_beside_a_summary_can_still_be_read() {
     let model = long(4000, |done, request| match request.times(SUMMARY) {
         0 => fetch_twice(done),

@@ -39,6 +39,14 @@ async fn an_overflow_is_compacted_whether_or_not_it_names_the_window() {
 }
 
 #[apply(scenario!)]
+async fn a_count_of_tokens_as_high_as_can_be_leads_to_a_summary() {
+    let model = long(4000, |done, _| if done == 0 { fetch_twice(0).using(Tokens::new(u64::MAX, 1)) } else { end() });
+    let stage = Stage::begin(fetcher("lead", &model, "x".into())).await;
+    assert_eq!(stage.completes().await.usage.input_tokens, u64::MAX);
+    assert_eq!(model.last().times(SUMMARY), 1);
+}
+
+#[apply(scenario!)]
 async fn a_request_that_never_fits_fails_after_a_few_tries() {
     let model = long(100_000, |done, _| if done < 3 { Step::from(fetch_twice(done)) } else { overflow(None).into() });
     let view = Stage::begin(fetcher("lead", &model, "x".into())).await.outcome().await;

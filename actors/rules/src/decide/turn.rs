@@ -40,7 +40,7 @@ impl State {
             && (overflowed || self.likely_input(id).saturating_add(output) > window / 10 * 9)
         {
             // The summary's request holds the same text in other frames, and is cut to fit the window.
-            let whole = input.saturating_add(input / 8) + conversation::SUMMARY_FRAME_BYTES;
+            let whole = input.saturating_add(input / 8).saturating_add(conversation::SUMMARY_FRAME_BYTES);
             (purpose, input) = (
                 Purpose::Summary,
                 whole.min(conversation::summary_bytes(window, output).saturating_add(self.briefing_bytes(id))),

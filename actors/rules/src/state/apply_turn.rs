@@ -153,7 +153,11 @@ impl State {
     /// A server that names its window is believed, for every member. Otherwise this member makes do with less.
     fn learn_window(&mut self, id: MemberId, attempt: Attempt, named: Option<u64>) {
         match (named.filter(|named| attempt.context_tokens.is_none_or(|assumed| *named < assumed)), self.model_of(id)) {
-            (Some(window), Some(model)) => drop(self.windows.insert(model.name.clone(), window)),
+            (Some(window), Some(model)) => {
+                // It only ever shrinks, because unread text has been measured against it.
+                let least = self.window_of(model).map_or(window, |known| known.min(window));
+                self.windows.insert(model.name.clone(), least);
+            }
             _ => {
                 let tried = self.likely_input(id).saturating_add(attempt.reserved.output_tokens);
                 self.member_mut(id).size.window = Some(tried.min(attempt.context_tokens.unwrap_or(tried)) / 4 * 3);
@@ -163,7 +167,7 @@ impl State {
 
     /// The most bytes that `text` takes in the conversation, whichever of the member's models reads it.
     pub(super) fn bytes_once_cut(&mut self, id: MemberId, text: &str) -> u64 {
-        let cuts = self.models_of(id).iter().map(|model| conversation::cut_bytes(model.context_tokens));
+        let cuts = self.models_of(id).iter().map(|model| conversation::cut_bytes(self.window_for(id, model)));
         let kept = text.len().min(cuts.max().unwrap_or(usize::MAX));
         self.member_mut(id).size.cut_away += (text.len() - kept) as u64;
         kept as u64

@@ -69,7 +69,12 @@ impl State {
 
     /// The window of a member's model, as far as it is known.
     pub fn context_tokens(&self, id: MemberId) -> Option<u64> {
-        [self.window_of(self.model_of(id)?), self[id].size.window].into_iter().flatten().min()
+        self.window_for(id, self.model_of(id)?)
+    }
+
+    /// The window that a member would have with `model`.
+    pub(super) fn window_for(&self, id: MemberId, model: &ModelInfo) -> Option<u64> {
+        [self.window_of(model), self[id].size.window].into_iter().flatten().min()
     }
 
     pub(crate) fn window_of(&self, model: &ModelInfo) -> Option<u64> {
