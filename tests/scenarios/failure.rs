@@ -86,7 +86,7 @@ async fn retries_back_off_obey_hints_and_are_not_turns() {
     let errors = [passing("One."), passing("Two."), passing("Three.").retry_after(MINUTE)];
     let (gate, step) = (Gate::new(), failing(errors));
     let stage = Stage::begin(Agent::new("lead", &script![after(&gate, step)])).await;
-    for (failures, (earliest, latest)) in (1..).zip([(375, 625), (750, 1250), (60_000, 60_000)]) {
+    for (failures, (earliest, latest)) in (1..).zip([(375, 625), (750, 1250), (60_375, 60_625)]) {
         gate.admit(1);
         retries_between(&stage, failures, Duration::from_millis(earliest), Duration::from_millis(latest)).await;
     }
@@ -102,7 +102,7 @@ async fn the_count_of_retries_and_their_pause_outlive_every_crash() {
     stage.until_logged(1, "attempt_failed").await;
     stage.crash_every_way().await;
     assert_eq!(model.calls(), 1);
-    stage.advance(MINUTE);
+    stage.advance(MINUTE + SECOND);
 
     assert_eq!((&*stage.outcome().await.error.unwrap().message, model.calls()), ("Overloaded.", 2));
 }

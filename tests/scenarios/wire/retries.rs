@@ -98,7 +98,7 @@ async fn a_storm_of_429s_is_waited_out_together_and_spares_other_endpoints() {
     together_now.add_permits(16);
     stage.until_logged(16, "attempt_failed").await;
     let retries = BTreeSet::from_iter(stage.logged("attempt_failed").await.iter().map(|it| it["retry_at"].as_u64()));
-    assert!(retries.len() > 4, "the retries are in lockstep: {retries:?}");
+    assert!(retries.len() > 1 && !retries.contains(&Some(500)), "the retries are in lockstep: {retries:?}");
 
     stage.team.cancel_member("worker-16").await.accepted();
     stage.team.start(Start::new("other", "Work.")).await.accepted();

@@ -157,7 +157,8 @@ impl Step<'_> {
         let verdict = match kind {
             Kind::Passing | Kind::Slip if has_retries && hint <= LONGEST_PAUSE => {
                 let pause = if kind == Kind::Slip { Millis(0) } else { self.backoff(tries.failures) };
-                retry_at = Some(self.clock() + pause.max(hint));
+                // Members that were given the same hint must not all come back at once.
+retry_at = Some(self.clock() + pause.max(hint + Millis(pause.0 / 4)));
                 None
             }
             Kind::Cooling => {
