@@ -80,3 +80,13 @@ async fn odd_text_in_any_field_gets_a_short_result() {
         }
     }
 }
+
+#[apply(scenario!)]
+async fn a_model_that_only_ever_writes_malformed_calls_fails_long_before_its_budget() {
+    let mut cut_off = Reply::default();
+    cut_off.calls.push(ToolCall::new("dig", r#"{"path":"/tm"#));
+    let (model, probe) = (script![cut_off], Probe::new());
+    let outcome = Stage::begin(Agent::new("lead", &model).tool(probe.tool("dig"))).await.outcome().await;
+
+    assert_eq!((&*outcome.error.unwrap().code, model.calls(), probe.runs()), ("malformed_calls", 6, 0));
+}

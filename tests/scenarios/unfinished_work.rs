@@ -29,7 +29,7 @@ async fn each_way_of_stopping_short_has_its_own_reason_with_the_last_text_and_th
     stage.advance(MINUTE);
 
     let view = stage.completes().await;
-    let reasons = ["is 1 turns", "is 150000 tokens", "output_cut_off", "content_filtered", "60s of time"];
+    let reasons = ["is 1 turn;", "is 150000 tokens", "output_cut_off", "content_filtered", "60s of time"];
     for (n, reason) in reasons.into_iter().enumerate() {
         let report = &lead.last().result()["finished"][n];
         assert_has(&report["error"], &[reason]);

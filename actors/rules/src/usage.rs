@@ -255,6 +255,7 @@ impl Part {
         match self.name {
             "usd" => Usd(amount).to_string(),
             "time" => format!("{:?}", Duration::from_millis(amount)),
+            unit if amount == 1 => format!("1 {}", unit.trim_end_matches('s')),
             unit => format!("{amount} {unit}"),
         }
     }

@@ -95,7 +95,9 @@ impl<'a> Draft<'a> {
     pub(super) fn into_reply(self, origin: &Text, echo: Option<Value>) -> Result<Reply, Failure> {
         // Some servers count thinking only in the total. No request has no input, so a zero there is no count at all.
         let output = self.tokens.output.max(self.total_tokens.saturating_sub(self.tokens.input));
-        let tokens = (self.tokens.input > 0).then_some(Tokens { output, ..self.tokens });
+        // Nor is a reply that says something free.
+        let tokens =
+            (self.tokens.input > 0 && (output > 0 || self.is_blank())).then_some(Tokens { output, ..self.tokens });
         let finish = match self.reason.as_deref().unwrap_or_default() {
             "length" | "max_tokens" | "max_output_tokens" | "model_length" | "incomplete" => Finish::Length,
             // Some servers call every response complete, even one that the cap cut short.

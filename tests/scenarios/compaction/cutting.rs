@@ -108,3 +108,16 @@ async fn a_member_reads_only_its_own_log() {
     assert_eq!(model.last().times("SECRET"), 0);
     assert!(model.last().times("Reported.") > 1, "its own records can be read");
 }
+
+#[apply(scenario!)]
+async fn many_large_results_of_one_reply_are_read_and_not_summarised() {
+    let model = long(
+        32_000,
+        |_, request| {
+            if request.replies() == 0 { together((0..8).map(|_| use_tool("fetch"))) } else { end() }
+        },
+    );
+    completes(fetcher("lead", &model, "word ".repeat(10_000))).await;
+
+    assert_eq!((model.calls(), model.last().times("read_output(id=")), (2, 8));
+}

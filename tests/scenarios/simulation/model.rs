@@ -99,8 +99,9 @@ pub(super) fn calm_reply(state: &State, id: MemberId) -> Reply {
 pub(super) fn error(random: &mut Rng, tokens: Tokens) -> ModelError {
     use ModelErrorKind::{Cooling, KeyRefused, Learnt, Overflow, Passing, Rejected, Slip};
     let overflow = Overflow { context_tokens: random.bool().then_some(5000) };
-    let kind =
-        random.choice([Passing, Passing, Passing, Passing, Rejected, KeyRefused, Learnt, Cooling, Slip, overflow]).unwrap();
+    let kind = random
+        .choice([Passing, Passing, Passing, Passing, Rejected, KeyRefused, Learnt, Cooling, Slip, overflow])
+        .unwrap();
     let error = ModelError::new(kind, "It failed.")
         .costing(random.choice([Cost::Nothing, Cost::Unknown, Cost::Counted(tokens)]).unwrap());
     if one_in(random, 5) { error.retry_after(Duration::from_secs(random.u64(..400))) } else { error }

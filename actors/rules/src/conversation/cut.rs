@@ -19,10 +19,14 @@ pub(crate) fn cut_bytes(window: Option<u64>) -> usize {
     window.map_or(usize::MAX, |tokens| usize::try_from(tokens / 2).unwrap_or(MOST_BYTES).clamp(LEAST_BYTES, MOST_BYTES))
 }
 
+/// The most bytes that all the results of one reply take together, and so all the mail of one turn.
+pub(crate) fn shared_bytes(window: Option<u64>) -> usize {
+    cut_bytes(window).saturating_mul(3)
+}
+
 /// The most that each of texts of these sizes may take, when they arrive in one turn.
 pub(super) fn share(sizes: impl Iterator<Item = usize> + Clone, window: Option<u64>) -> usize {
-    let each = cut_bytes(window);
-    each.min(level(sizes, each.saturating_mul(3))).max(LEAST_BYTES)
+    cut_bytes(window).min(level(sizes, shared_bytes(window))).max(LEAST_BYTES)
 }
 
 /// The highest cap on each size under which they add up to `room` at most.

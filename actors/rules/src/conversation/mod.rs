@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use self::cut::read_output;
 pub(crate) use self::{
     compact::{SUMMARY_FRAME_BYTES, opening, summary_bytes},
-    cut::cut_bytes,
+    cut::{cut_bytes, shared_bytes},
 };
 use crate::{
     AskId, CallId, Event, MailKind, Message, Offset, Purpose, RUNTIME, Record, ReportStatus, RunStatus, Text, envelope,

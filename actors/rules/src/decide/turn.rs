@@ -11,6 +11,8 @@ use crate::{
 
 /// A cut-off answer is continued this many times.
 const CONTINUATIONS: u32 = 2;
+/// How many replies in a row may have only malformed calls.
+const MALFORMED: u32 = 5;
 /// How often one turn may be retried because a refusal taught something.
 const LESSONS: u32 = 8;
 /// A server that asks for a longer pause than this stops the run.
@@ -128,11 +130,17 @@ impl Step<'_> {
         }
         let (finish, plain) = (reply.finish, reply.calls.is_empty());
         self.emit(id, Event::Replied { reply, usage });
-        let cut_offs = self.work(id).map_or(0, |work| work.tries.cut_offs);
+        let (cut_offs, malformed) = self.work(id).map_or((0, 0), |work| (work.tries.cut_offs, work.tries.malformed));
         match finish {
             Finish::Filtered => {
                 let error = Failure::new("content_filtered", "the provider's content filter stopped the answer");
                 self.fail(id, ReportStatus::Failed, error);
+            }
+            _ if malformed > MALFORMED => {
+                let message = format!(
+                    "{malformed} replies in a row had only tool calls whose arguments were cut off or did not fit"
+                );
+                self.fail(id, ReportStatus::Failed, Failure::new("malformed_calls", message));
             }
             Finish::Length if cut_offs > CONTINUATIONS => {
                 let message =
@@ -158,7 +166,7 @@ impl Step<'_> {
             Kind::Passing | Kind::Slip if has_retries && hint <= LONGEST_PAUSE => {
                 let pause = if kind == Kind::Slip { Millis(0) } else { self.backoff(tries.failures) };
                 // Members that were given the same hint must not all come back at once.
-retry_at = Some(self.clock() + pause.max(hint + Millis(pause.0 / 4)));
+                retry_at = Some(self.clock() + pause.max(hint + Millis(pause.0 / 4)));
                 None
             }
             Kind::Cooling => {

@@ -53,7 +53,7 @@ impl State {
                 self.end_call(id, *call)?;
                 let bytes = self.bytes_once_cut(id, result) + FRAME_BYTES as u64;
                 let member = self.member_mut(id);
-                member.size.added += bytes;
+                (member.size.added, member.size.results) = (member.size.added + bytes, member.size.results + bytes);
                 match ending {
                     CallEnding::Interrupted => member.doubted.push(tool.clone()),
                     _ => member.crashes = 0,

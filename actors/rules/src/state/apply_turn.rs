@@ -34,6 +34,8 @@ impl State {
                 let cut_off = reply.finish == Finish::Length && reply.calls.is_empty();
                 work.tries.cut_offs = if cut_off { work.tries.cut_offs + 1 } else { 0 };
                 (work.tries.failures, work.tries.lessons, work.tries.overflowed) = (0, 0, false);
+                let malformed = !reply.calls.is_empty() && reply.calls.iter().all(|call| call.invalid.is_some());
+                work.tries.malformed = if malformed { work.tries.malformed + 1 } else { 0 };
                 work.wants_turn = !reply.calls.is_empty() || reply.finish != Finish::Stop;
                 if reply.calls.iter().any(|call| *call.tool != *TeamTool::Reply.name()) {
                     work.output = None;
@@ -54,7 +56,7 @@ impl State {
                 // A reply that stops the run is followed by a word from the runtime when it is resumed.
                 member.size.added +=
                     (reply.bytes() + if reply.finish == Finish::Stop { 0 } else { 2 * FRAME_BYTES }) as u64;
-                (member.size.compactable, member.crashes) = (true, 0);
+                (member.size.compactable, member.size.results, member.crashes) = (true, 0, 0);
             }
             Event::AttemptFailed { kind, usage, retry_at, fallback, .. } => {
                 let attempt = self.end_attempt(id, usage)?;
@@ -80,7 +82,7 @@ impl State {
                     summary.kept_bytes + conversation::opening(summary, standing).len() as u64 + FRAME_BYTES as u64;
                 let member = self.member_mut(id);
                 (member.size, member.crashes) =
-                    (Size { added, tokens: 0, briefed: false, compactable: false, ..member.size }, 0);
+                    (Size { added, results: 0, tokens: 0, briefed: false, compactable: false, ..member.size }, 0);
             }
             Event::BudgetWarned { ref payer } => {
                 let payer =

@@ -1,7 +1,7 @@
 //! What should be running. It is read from state alone, so replay causes no effect and a crash loses none.
 
 use super::{Doing, State};
-use crate::{CallId, Chore, MemberId, ModelInfo, Offset, Purpose, Text};
+use crate::{CallId, Chore, MemberId, ModelInfo, Offset, Purpose, Text, conversation};
 
 /// About how many bytes of ordinary text and code make a token, erring low.
 pub(crate) const BYTES_PER_TOKEN: u64 = 3;
@@ -110,6 +110,7 @@ impl State {
     /// About how many tokens a member's next request has.
     pub(crate) fn likely_input(&self, id: MemberId) -> u64 {
         let (tokens, bytes) = self.request_size(id);
-        tokens.saturating_add(bytes.div_ceil(BYTES_PER_TOKEN))
+        let cut = self[id].size.results.saturating_sub(conversation::shared_bytes(self.context_tokens(id)) as u64);
+        tokens.saturating_add(bytes.saturating_sub(cut).div_ceil(BYTES_PER_TOKEN))
     }
 }

@@ -69,6 +69,8 @@ pub(crate) struct Size {
     pub(crate) added: u64,
     /// What the next turn is expected to cut from results and mail. An edit may give it room for them after all.
     pub(crate) cut_away: u64,
+    /// The part of `added` that is results of the last reply. They share one cap, so they may take less.
+    pub(crate) results: u64,
     /// Whether `tokens` covers today's instructions and tools.
     pub(crate) briefed: bool,
     /// Whether the model has replied since the last summary, so that another could gain something.
@@ -139,6 +141,8 @@ pub(crate) struct Tries {
     /// Cut-off answers in a row.
     pub(crate) cut_offs: u32,
     pub(crate) corrections: u32,
+    /// Replies in a row whose calls were all malformed.
+    pub(crate) malformed: u32,
 }
 
 /// Mail that waits. Its text is only in the log.
