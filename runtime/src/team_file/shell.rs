@@ -17,6 +17,7 @@ pub(super) struct ShellTable {
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     network: bool,
+    chmod_anywhere: bool,
     env: BTreeMap<String, String>,
     #[serde(deserialize_with = "duration")]
     timeout: Option<Duration>,
@@ -35,7 +36,16 @@ impl ShellTable {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => dir.join(path),
         };
+        for (key, paths) in [("read", &self.read), ("write", &self.write)] {
+            for path in paths.iter().map(place) {
+                if let Err(error) = path.metadata() {
+                    let problem = format!("can't find {path:?}: {error}. Create it, or take it out of `{key}`");
+                    return Err(at(["shell", key], problem));
+                }
+            }
+        }
         let shell = if self.network { Shell::default().network() } else { Shell::default() };
+        let shell = if self.chmod_anywhere { shell.chmod_anywhere() } else { shell };
         let shell = self.read.iter().map(place).fold(shell, Shell::read);
         let shell = self.write.iter().map(place).fold(shell, Shell::write);
         Ok(self.env.iter().fold(shell, |shell, (name, value)| shell.env(name, value)).set(self.timeout, Shell::timeout))

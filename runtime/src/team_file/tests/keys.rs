@@ -181,6 +181,8 @@ fn faults_of_the_shell_and_of_worktrees_name_their_fix() {
     for (rest, fix) in [
         ("[shell]\ntimeout = \"0s\"".to_owned(), "must be positive"),
         ("[shell]\nenv = { \"A=B\" = \"c\" }".to_owned(), "has no `=`"),
+        ("[shell]\nread = [\"missing\"]".to_owned(), "take it out of `read`"),
+        ("[shell]\nwrite = [\"missing\"]".to_owned(), "take it out of `write`"),
         ("[shell]\nnetwrok = true".to_owned(), "did you mean `network`"),
         ("tools = [\"merge\"]".to_owned(), "remove it from `tools`"),
         (format!("{builder}workspace = \".\""), "give them one workspace"),

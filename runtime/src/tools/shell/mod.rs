@@ -39,6 +39,8 @@ const LEEWAY: Duration = Duration::from_secs(10);
 /// Waits for a line before it runs the command. Until the thread that started it has ended, that thread is in the same
 /// jail, and the command could read the runtime's memory through it.
 const LAUNCH: &str = r#"read -r go && exec /bin/sh -c "$1" </dev/null 2>&1"#;
+const NO_CHMOD: &str =
+    " chmod and chown are refused, even inside other programs, unless the user sets the shell's `chmod_anywhere`.";
 
 /// What [`Workspace::shell`] may do beyond its defaults.
 ///
@@ -57,13 +59,21 @@ pub struct Shell {
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     network: bool,
+    chmod_anywhere: bool,
     env: Vec<(String, OsString)>,
     timeout: Duration,
 }
 
 impl Default for Shell {
     fn default() -> Self {
-        Self { read: Vec::new(), write: Vec::new(), network: false, env: Vec::new(), timeout: Duration::from_secs(600) }
+        Self {
+            read: Vec::new(),
+            write: Vec::new(),
+            network: false,
+            chmod_anywhere: false,
+            env: Vec::new(),
+            timeout: Duration::from_secs(600),
+        }
     }
 }
 
@@ -83,6 +93,13 @@ impl Shell {
     /// Lets commands use TCP and UDP, to any address. Unix sockets stay closed.
     pub fn network(self) -> Self {
         Self { network: true, ..self }
+    }
+
+    /// Lets commands use `chmod` and `chown` where Troupe lacks the right to make read-only mounts.
+    ///
+    /// They can then change the permissions of any file that the user owns, such as the store or a key.
+    pub fn chmod_anywhere(self) -> Self {
+        Self { chmod_anywhere: true, ..self }
     }
 
     /// Sets a variable, which the model can then read.
@@ -144,10 +161,11 @@ impl Runner {
 
     fn into_tool(self, gap: Option<String>) -> Tool {
         let offline = if self.shell.network { "" } else { " There is no network." };
+        let chmod = if !self.shell.chmod_anywhere && jail::refuses_chmod() { NO_CHMOD } else { "" };
         let why = gap.as_ref().map(|gap| format!(" Each call needs approval, since {gap}.")).unwrap_or_default();
         let description = format!(
             "Run a command with sh in the workspace. It can write only there and in $TMPDIR, which lasts for one call.\
-             {offline}{why}"
+             {offline}{chmod}{why}"
         );
         let (timeout, this) = (self.shell.timeout.saturating_add(LEEWAY), Arc::new(self));
         let tool = Tool::new("shell", &description, move |context, Arguments { command }| {

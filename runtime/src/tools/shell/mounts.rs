@@ -23,16 +23,16 @@ const KEPT: [(&str, MountFlags); 4] = [
 ];
 
 /// Gives this thread mounts of its own, if it has the right to. No change to them reaches another thread or process.
-fn detach() -> bool {
+pub(super) fn detach() -> bool {
     #[expect(deprecated, reason = "it is unsound only when it unshares file descriptors")]
     let own = rustix::thread::unshare(UnshareFlags::NEWNS);
     own.and_then(|()| mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)).is_ok()
 }
 
-/// Makes all but `written` read-only for this thread, if it can have mounts of its own.
-pub(super) fn freeze_all_but(written: &[PathBuf]) -> io::Result<()> {
+/// Makes all but `written` read-only for this thread, if it can have mounts of its own, and says whether it could.
+pub(super) fn freeze_all_but(written: &[PathBuf]) -> io::Result<bool> {
     if !detach() {
-        return Ok(());
+        return Ok(false);
     }
     // A device can be written on a read-only mount.
     let written = written.iter().filter_map(|path| path.canonicalize().ok());
@@ -55,5 +55,5 @@ pub(super) fn freeze_all_but(written: &[PathBuf]) -> io::Result<()> {
             Err(error) => return Err(io::Error::other(format!("{place:?}: {error}"))),
         }
     }
-    Ok(())
+    Ok(true)
 }

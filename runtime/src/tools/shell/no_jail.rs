@@ -8,3 +8,8 @@ use super::reach::Reach;
 pub(super) fn enter(_: &Reach, strict: bool) -> io::Result<()> {
     if strict { Err(io::Error::other("only Linux can confine a command")) } else { Ok(()) }
 }
+
+/// Nothing is refused here.
+pub(super) fn refuses_chmod() -> bool {
+    false
+}

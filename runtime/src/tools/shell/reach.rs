@@ -36,13 +36,14 @@ pub(super) struct Reach {
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
     pub(super) network: bool,
+    pub(super) chmod_anywhere: bool,
 }
 
 impl Reach {
     /// The reach of a command whose own folders are `own`.
     pub(super) fn new(workspace: &Workspace, shell: &Shell, own: [&Path; 2], store: Option<&Path>) -> Self {
         let write = own.into_iter().chain(DEVICES.map(Path::new)).map(Into::into).chain(shell.write.clone()).collect();
-        let mut reach = Self { read: Vec::new(), write, network: shell.network };
+        let mut reach = Self { read: Vec::new(), write, network: shell.network, chmod_anywhere: shell.chmod_anywhere };
 
         let mut hidden = existing(store);
         for path in existing(toolchains().iter().chain(&shell.read)) {

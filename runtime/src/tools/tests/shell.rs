@@ -190,3 +190,46 @@ async fn with_the_right_to_mount_permissions_and_times_change_only_where_a_comma
     // The runtime's own view is as it was.
     scene.file("../store/db", "more");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn without_the_right_to_mount_permissions_change_by_path_only_once_that_is_allowed() {
+    use std::os::unix::fs::MetadataExt;
+
+    if !can_run(&["perl"]) {
+        return;
+    }
+    // Rights belong to a thread, and pass to those that it starts.
+    caps::drop(None, caps::CapSet::Effective, caps::Capability::CAP_SYS_ADMIN).unwrap();
+    let scene = Scene::new();
+    scene.file("../team.toml", "").file("run", "echo ran");
+    let mode = || fs::metadata(scene.path("../team.toml")).unwrap().mode() & 0o777;
+    let before = mode();
+    let opened = r#"perl -e 'sysopen F, "../team.toml", 3 or die $!; chmod 0777, *F'"#;
+    for command in ["chmod 777 ../team.toml", "chown $(id -u) ../team.toml", "chmod +x run", opened] {
+        let said = scene.sh(Shell::default(), command).await;
+        assert!(said.contains("Operation not permitted"), "{command}: {said}");
+    }
+    assert_eq!(mode(), before);
+    let by_descriptor = r#"perl -e 'open F, "run"; chmod 0755, *F' && cp -p run copy && ./copy"#;
+    assert!(scene.succeeds(Shell::default(), by_descriptor).await);
+
+    let explains = |shell| scene.workspace.shell(shell).spec().description.contains("chmod_anywhere");
+    assert!(explains(Shell::default()) && !explains(Shell::default().chmod_anywhere()));
+    assert!(scene.succeeds(Shell::default().chmod_anywhere(), "chmod 777 ../team.toml").await);
+    assert_eq!(mode(), 0o777);
+}
+
+#[tokio::test]
+async fn shared_memory_and_terminals_are_closed_until_they_are_allowed() {
+    if !can_run(&["script"]) {
+        return;
+    }
+    let scene = Scene::new();
+    let (memory, terminal) = ("made=$(mktemp -p /dev/shm) && rm $made", "script -qec tty /dev/null");
+    for (command, paths) in [(memory, &["/dev/shm"][..]), (terminal, &["/dev/ptmx", "/dev/pts"])] {
+        assert!(!scene.succeeds(Shell::default(), command).await, "{command}");
+        let said = scene.sh(paths.iter().fold(Shell::default(), Shell::write), command).await;
+        assert!(said.ends_with("[exit status: 0]\n"), "{command}: {said}");
+    }
+}
