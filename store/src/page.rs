@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::codec;
 
 /// A page is closed once it has this many bytes. It bounds what is read to reach one record.
-const PAGE_BYTES: usize = 32 << 10;
+const PAGE_BYTES: usize = 8 << 10;
 
 /// Consecutive records of one log.
 #[derive(Clone, Debug, PartialEq)]
