@@ -107,6 +107,7 @@ impl Audit {
             self.check_mail(record)?;
             self.check_sends(record)?;
             self.check_reports(record)?;
+            self.settle_waits(id);
             self.check_calls(record)?;
             self.check_team_calls(record)?;
             self.check_spending(record)?;
@@ -224,6 +225,17 @@ impl Audit {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A wait is done with a member once that is quiet, even if its work was only an ask and made no report.
+    fn settle_waits(&mut self, id: MemberId) {
+        for quiet in self.state.lineage(id).map(|id| &self.state[id]).take_while(|member| !member.busy) {
+            let Some(parent) = quiet.parent else { return };
+            self.members[parent.index()]
+                .waits
+                .values_mut()
+                .for_each(|pending| pending.retain(|name| *name != quiet.name));
+        }
     }
 
     fn check_calls(&mut self, record: &Record) -> Checked {

@@ -14,6 +14,9 @@ use parking_lot::Mutex;
 
 use self::world::World;
 
+/// Seeds that each found a rare fault.
+const ONCE_FAILED: [u64; 3] = [1696, 8676, 13619];
+
 fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("TROUPE_SEEDS") else { return 0..1000 };
     let (from, to) = range.split_once("..").expect("TROUPE_SEEDS looks like 0..1000");
@@ -24,7 +27,11 @@ fn seeds() -> Range<u64> {
 fn every_promise_holds_and_every_run_finishes_once_the_faults_stop() {
     let (seeds, threads) = (seeds(), std::thread::available_parallelism().map_or(1, usize::from));
     let verbose = seeds.end - seeds.start == 1;
-    let (unrun, seen, failed) = (Mutex::new(seeds.clone()), Mutex::new(BTreeSet::new()), Mutex::new(Vec::new()));
+    let (unrun, seen, failed) = (
+        Mutex::new(seeds.clone().chain(ONCE_FAILED.into_iter().filter(|_| !verbose))),
+        Mutex::new(BTreeSet::new()),
+        Mutex::new(Vec::new()),
+    );
     let next = || unrun.lock().next().filter(|_| failed.lock().len() < 8);
     let work = || {
         while let Some(seed) = next() {

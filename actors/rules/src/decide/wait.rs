@@ -42,6 +42,10 @@ impl Step<'_> {
         let members = members.iter().map(|member| self[*member].name.clone()).collect();
         let deadline = timeout.map(|timeout| self.clock() + timeout);
         self.emit(id, Event::WaitOpened { call: call.id, members, need, deadline });
+        // It gives way now, since a later call of this reply could take that ask out of the mailbox.
+        if self.work(id).is_some_and(|work| work.urgent > 0) {
+            self.end_wait(id, call.id, false);
+        }
         Ok(None)
     }
 

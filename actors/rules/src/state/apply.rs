@@ -62,10 +62,10 @@ impl State {
                 let urgent = *kind == MailKind::Ask || (*kind == MailKind::Message && **from == *OPERATOR);
                 let whole = matches!(kind, MailKind::Prompt | MailKind::Task);
                 let bytes = if whole { text.len() as u64 } else { self.bytes_once_cut(id, text) };
-                let bytes = bytes + envelope::added_bytes(text);
+                let (cut_away, bytes) = (text.len() as u64 - bytes, bytes + envelope::added_bytes(text));
                 self.add_mail(
                     id,
-                    Mail { id: offset, kind: *kind, bytes, urgent, ask: *ask, report: report.map(|r| r.0) },
+                    Mail { id: offset, kind: *kind, bytes, cut_away, urgent, ask: *ask, report: report.map(|r| r.0) },
                 );
             }
             Event::MailWithdrawn { mail, .. } => {
@@ -206,6 +206,13 @@ impl Work {
         self.refusable += u32::from(mail.is_refusable());
         self.urgent += u32::from(mail.urgent);
         self.mailbox.push(mail);
+    }
+
+    /// Counts waiting mail at its whole size.
+    pub(super) fn uncut_mail(&mut self) {
+        for mail in self.take_mail() {
+            self.add_mail(Mail { bytes: mail.bytes + mail.cut_away, cut_away: 0, ..mail });
+        }
     }
 
     pub(super) fn take_mail(&mut self) -> Vec<Mail> {

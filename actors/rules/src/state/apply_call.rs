@@ -51,8 +51,9 @@ impl State {
             }
             Event::ToolEnded { call, tool, ending, result } => {
                 self.end_call(id, *call)?;
-                let bytes = self.bytes_once_cut(id, result) + FRAME_BYTES as u64;
-                let member = self.member_mut(id);
+                let kept = self.bytes_once_cut(id, result);
+                let (member, bytes) = (self.member_mut(id), kept + FRAME_BYTES as u64);
+                member.size.cut_away += result.len() as u64 - kept;
                 (member.size.added, member.size.results) = (member.size.added + bytes, member.size.results + bytes);
                 match ending {
                     CallEnding::Interrupted => member.doubted.push(tool.clone()),

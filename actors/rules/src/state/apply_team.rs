@@ -19,6 +19,7 @@ impl State {
                     member.agent_index = definitions.position(&member.agent).map(|index| index as u32);
                     (member.size.briefed, member.size.window) = (false, None);
                     member.size.added += std::mem::take(&mut member.size.cut_away);
+                    member.work.iter_mut().for_each(|work| work.uncut_mail());
                     member.warned.clear();
                     wake(MemberId(id));
                 }

@@ -168,11 +168,9 @@ impl State {
     }
 
     /// The most bytes that `text` takes in the conversation, whichever of the member's models reads it.
-    pub(super) fn bytes_once_cut(&mut self, id: MemberId, text: &str) -> u64 {
+    pub(super) fn bytes_once_cut(&self, id: MemberId, text: &str) -> u64 {
         let cuts = self.models_of(id).iter().map(|model| conversation::cut_bytes(self.window_for(id, model)));
-        let kept = text.len().min(cuts.max().unwrap_or(usize::MAX));
-        self.member_mut(id).size.cut_away += (text.len() - kept) as u64;
-        kept as u64
+        text.len().min(cuts.max().unwrap_or(usize::MAX)) as u64
     }
 }
 

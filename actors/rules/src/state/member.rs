@@ -67,7 +67,7 @@ pub(crate) struct Size {
     pub(crate) tokens: u64,
     /// Bytes added to the conversation since.
     pub(crate) added: u64,
-    /// What the next turn is expected to cut from results and mail. An edit may give it room for them after all.
+    /// What the next turn is expected to cut from results. An edit may give it room for them after all.
     pub(crate) cut_away: u64,
     /// The part of `added` that is results of the last reply. They share one cap, so they may take less.
     pub(crate) results: u64,
@@ -151,6 +151,8 @@ pub(crate) struct Mail {
     pub(crate) id: Offset,
     pub(crate) kind: MailKind,
     pub(crate) bytes: u64,
+    /// What `bytes` leaves out because it is expected to be cut. An edit may give it room after all.
+    pub(crate) cut_away: u64,
     pub(crate) urgent: bool,
     pub(crate) ask: Option<AskId>,
     pub(crate) report: Option<Offset>,

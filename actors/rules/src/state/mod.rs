@@ -151,7 +151,7 @@ impl Index<MemberId> for State {
 
 impl State {
     /// Names the layout of this type. A checkpoint of any other layout is ignored, and the log is replayed instead.
-    pub const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+    pub const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
 
     /// Whether the team has been created.
     pub fn exists(&self) -> bool {
