@@ -11,7 +11,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, oneshot};
 use troupe_rules::{Accepted, Code, Command, Offset, Refusal, State, Text};
 use troupe_store::{Head, StoreError};
 
-use crate::{Delta, Error, Origin, TeamKey, errand::Sent, host::Shared, keeper};
+use crate::{Delta, Error, Origin, TeamKey, errand::Sent, host::Shared, keeper, tail::Tail};
 
 /// How many operator calls may wait in a team's inbox. Everything else in it is bounded by the number of members.
 const CALLS: usize = 1024;
@@ -27,8 +27,7 @@ pub(crate) struct Cell {
     pub(crate) room: Arc<Semaphore>,
     /// Whoever holds this lock is the team's only writer in this process.
     pub(crate) carried: Arc<tokio::sync::Mutex<Carried>>,
-    /// Fires after each commit, and when the team is unloaded.
-    pub(crate) changed: Notify,
+    pub(crate) tail: Tail,
     deltas: OnceLock<broadcast::Sender<Delta>>,
 }
 
@@ -164,8 +163,8 @@ impl Carried {
 
 impl Cell {
     pub(crate) fn new(key: TeamKey, shared: Arc<Shared>) -> Self {
-        let (inbox, knock, carried, changed, deltas) = Default::default();
-        Self { key, shared, inbox, knock, room: Arc::new(Semaphore::new(CALLS)), carried, changed, deltas }
+        let (inbox, knock, carried, tail, deltas) = Default::default();
+        Self { key, shared, inbox, knock, room: Arc::new(Semaphore::new(CALLS)), carried, tail, deltas }
     }
 
     /// Queues a word from one of the team's own tasks. If the team has been unloaded, it is stale.

@@ -9,12 +9,13 @@ use std::{
 use futures_util::Stream;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast::error::RecvError;
-use troupe_rules::{Event, MemberId, Millis, Offset, RunId, State, Text};
-use troupe_store::{self as store, Head, Reader, StoreError};
+use troupe_rules::{Event, MemberId, Millis, Offset, Record, RunId, State, Text};
+use troupe_store::{self as store, Folded, Head, Reader, StoreError};
 
 use crate::{
     Error, Host, Listed, TeamKey,
     log::{self, Rebuilt, Stored},
+    recent::Known,
 };
 
 /// A page of the feed ends after this many items, or this many stored bytes.
@@ -85,6 +86,14 @@ pub struct Item {
 }
 
 impl Item {
+    /// A record of the team whose state, at that record or later, is `state`.
+    pub(crate) fn of(epoch: u32, state: &State, record: &Record) -> Self {
+        let &Record { offset, at, run, member, opens_step, ref event } = record;
+        let (cursor, member) = (Cursor { epoch, offset: offset.0 + 1 }, &state[member]);
+        let parent = member.parent().map(|parent| state[parent].name().clone());
+        Self { cursor, at, run, member: member.name().clone(), parent, event: event.clone(), opens_step }
+    }
+
     fn decode(epoch: u32, record: store::Record<'_>) -> Result<Self, String> {
         let Stored { at, run, opens_step, member, parent, event } = log::decode(record)?;
         let (cursor, parent) =
@@ -127,10 +136,15 @@ pub enum Delta {
 }
 
 impl Host {
-    /// A team's durable state.
-    pub async fn state(&self, key: &TeamKey) -> Result<State, Error> {
+    /// What `look` finds in a team's durable state.
+    pub async fn look<T>(&self, key: &TeamKey, look: impl FnOnce(&State) -> T) -> Result<T, Error> {
+        Ok(look(&self.0.recent.state(&self.reader(key).await?).await?.rebuilt.0))
+    }
+
+    /// A team's state, rebuilt from the store alone.
+    pub async fn rebuild(&self, key: &TeamKey) -> Result<State, Error> {
         let mut rebuilt = Rebuilt::default();
-        self.reader(key).await?.fold(&mut rebuilt).await?;
+        self.reader(key).await?.fold(&mut rebuilt, &mut Folded::default()).await?;
         Ok(rebuilt.0)
     }
 
@@ -157,14 +171,15 @@ impl Host {
 
     /// One member's whole log, in time proportional to its length.
     pub async fn member_log(&self, key: &TeamKey, member: &str) -> Result<Page, Error> {
-        let (reader, mut rebuilt) = (self.reader(key).await?, Rebuilt::default());
-        let streams = reader.fold(&mut rebuilt).await?;
+        let reader = self.reader(key).await?;
+        let known = self.0.recent.state(&reader).await?;
+        let Known { rebuilt, folded } = &*known;
         let (Head { epoch, len }, mut items) = (reader.head(), Vec::new());
         let visit = |record: store::Record<'_>| {
             items.push(Item::decode(epoch, record)?);
             Ok(Continue(()))
         };
-        reader.scan_back(streams.last(rebuilt.0.find(member)?.0).unwrap_or(len), visit).await?;
+        reader.scan_back(folded.last(rebuilt.0.find(member)?.0).unwrap_or(len), visit).await?;
         items.reverse();
         Ok(Page { items, cursor: Cursor { epoch, offset: len }, at_end: true, closed: rebuilt.0.is_closed() })
     }
@@ -174,8 +189,12 @@ impl Host {
         let cell = self.0.cell(key);
         loop {
             // Made before the read, so that a commit between the read and the wait is not missed.
-            let changed = cell.changed.notified();
-            match self.page(key, after).await {
+            let changed = cell.tail.changed();
+            let read = match after.filter(|_| follow).and_then(|after| cell.tail.page(after)) {
+                Some(page) => Ok(page),
+                None => self.page(key, after).await,
+            };
+            match read {
                 Ok(page) if follow && page.items.is_empty() && !page.closed => {}
                 Err(Error::Store(StoreError::Replaced(_))) => continue,
                 page => return page,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use troupe_rules::{Code, Command, Millis, Record, RunStatus, State, Team, Text};
-use troupe_store::{self as store, Head, StoreError, Writer};
+use troupe_store::{self as store, Folded, Head, StoreError, Writer};
 
 pub use self::{
     import::{as_exported, opens_import, records_of},
@@ -64,8 +64,8 @@ impl Host {
             .iter()
             .try_for_each(|record| state.apply(record))
             .map_err(|broken| Error::Broken { team: from.team().clone(), cause: broken.to_string() })?;
-        let team = part_from_original(state, new_uid().into(), self.0.clock.now(), &mut records)?;
-        self.replace(to, Replacing::Nothing, |writer| log::write(writer, team.state(), &records)).await
+        let team = part_from_original(state, new_uid(), self.0.clock.now(), &mut records)?;
+        self.replace(to, Replacing::Nothing, |writer| log::write(writer, team.state(), &records).map(drop)).await
     }
 
     /// Makes `items`, a whole feed, the team's log, and parts it from its original as a fork is parted.
@@ -78,7 +78,7 @@ impl Host {
         let (team, records) =
             admitted.map_err(|_| Error::Invalid("the import is not a history that a team can have had".into()))??;
         let replacing = if overwrite { Replacing::Any } else { Replacing::Nothing };
-        self.replace(key, replacing, |writer| log::write(writer, team.state(), &records)).await
+        self.replace(key, replacing, |writer| log::write(writer, team.state(), &records).map(drop)).await
     }
 
     /// Deletes a team's log. A later team of the same name has a higher epoch.
@@ -111,24 +111,26 @@ impl Host {
             // A damaged team can't be running, and deleting it must stay possible.
             let mut rebuilt = Rebuilt::default();
             if !replaceable
-                || (writer.recover(&mut rebuilt).await.is_ok()
+                || (writer.recover(&mut rebuilt, Folded::default()).await.is_ok()
                     && (rebuilt.0.run().1 == RunStatus::Running || (cell.is_kept() && rebuilt.0.has_duties())))
             {
                 return Err(in_the_way());
             }
+            self.0.recent.forget(writer.committed(), rebuilt.0.members().len());
             writer.replace();
             fill(&mut writer)?;
             Ok(writer.commit().await?)
         };
         let written = written.await;
         writer.release().await;
-        cell.changed.notify_waiters();
+        cell.tail.reset();
         written
     }
 }
 
-fn new_uid() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
+/// What makes a team's idempotency keys its own.
+pub(crate) fn new_uid() -> Text {
+    uuid::Uuid::new_v4().simple().to_string().into()
 }
 
 /// Adds the step that gives a copy keys and approvals of its own, and stops its run.

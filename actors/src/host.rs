@@ -19,7 +19,11 @@ use crate::{
     Clock, Error, Lead, Observer, Surroundings,
     cell::{Cell, Input},
     limiter::Limiter,
+    recent::Recent,
 };
+
+/// More members than this reading at once would only crowd each other, and hold all their pages meanwhile.
+const CATCHING_UP: usize = 16;
 
 /// Names a team. Another tenant's team of the same name is another team.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -114,12 +118,15 @@ pub struct Host(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) store: Store,
     pub(crate) leads: HashMap<Text, Arc<Lead>>,
+    pub(crate) recent: Recent,
     pub(crate) clock: Clock,
     pub(crate) surroundings: Arc<Surroundings>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
     pub(crate) model_calls: Arc<Limiter>,
     pub(crate) tool_calls: Arc<Limiter>,
     pub(crate) loaded_teams: Arc<Limiter>,
+    /// Members that are reading their conversations back.
+    pub(crate) catching_up: Arc<Limiter>,
     pub(crate) tokio: tokio::runtime::Handle,
     /// The keepers and the errands.
     pub(crate) tasks: TaskTracker,
@@ -184,12 +191,14 @@ impl Host {
         Self(Arc::new(Shared {
             store,
             leads: leads.into_iter().filter_map(named).collect(),
+            recent: Recent::default(),
             clock,
             surroundings: Arc::new(surroundings),
             observer,
             model_calls: Limiter::new(capacity.model_calls),
             tool_calls: Limiter::new(capacity.tool_calls),
             loaded_teams: Limiter::new(capacity.loaded_teams),
+            catching_up: Limiter::new(CATCHING_UP),
             tokio: tokio::runtime::Handle::current(),
             tasks,
             draining: CancellationToken::new(),

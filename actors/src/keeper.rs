@@ -57,8 +57,7 @@ pub(crate) async fn keep(cell: Arc<Cell>) {
             carried.fail(&error);
         }
         if cell.release() {
-            drop(permit);
-            return cell.changed.notify_waiters();
+            return;
         }
     }
 }
@@ -77,5 +76,6 @@ async fn incarnate(cell: &Arc<Cell>, has_room: bool) -> Option<Exit> {
         let _ = stopped.await;
     }
     cell.attach(None);
+    cell.tail.reset();
     cell.carried.lock().await.exit.take()
 }

@@ -27,12 +27,13 @@ pub(crate) fn record(stored: store::Record<'_>) -> Result<Record, String> {
     Ok(Record { offset: Offset(stored.offset), at, run, member: MemberId(stored.stream), opens_step, event })
 }
 
-/// Gathers `records` for a commit. `state` is the state after them.
-pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> Result<(), StoreError> {
-    let mut relabel = false;
+/// Gathers `records` for a commit, and returns their size. `state` is the state after them.
+pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> Result<usize, StoreError> {
+    let (mut relabel, mut size) = (false, 0);
     for &Record { at, run, member: id, opens_step, ref event, .. } in records {
         let (member, parent) = (state[id].name(), state[id].parent().map_or("", |parent| state[parent].name()));
-        writer.push(id.0, |bytes| codec::encode(&Stored { at, run, opens_step, member, parent, event }, bytes))?;
+        size +=
+            writer.push(id.0, |bytes| codec::encode(&Stored { at, run, opens_step, member, parent, event }, bytes))?;
         relabel |= matches!(
             event,
             Event::TeamCreated { .. }
@@ -52,7 +53,7 @@ pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> R
         writer.label(label);
     }
     writer.offer_checkpoint(|bytes| codec::encode(&(State::LAYOUT, state), bytes));
-    Ok(())
+    Ok(size)
 }
 
 /// A team in a listing, as of the last change in how its run stands.
@@ -100,7 +101,7 @@ impl Listed {
 }
 
 /// A state that is being rebuilt.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Rebuilt(pub(crate) State);
 
 impl Fold for Rebuilt {
@@ -114,22 +115,43 @@ impl Fold for Rebuilt {
     }
 }
 
-/// The conversation of the member whose last record is at `last`. It reads no further back than the last summary needs.
-pub(crate) async fn conversation(reader: &Reader, last: u64) -> Result<Conversation, StoreError> {
-    let (mut records, mut needed) = (Vec::new(), None);
-    let visit = |stored: store::Record<'_>| {
-        if needed.is_some_and(|from| Offset(stored.offset) < from) {
-            return Ok(Break(()));
+/// A member's conversation, as of one of its records.
+#[derive(Clone, Default)]
+pub(crate) struct Heard {
+    pub(crate) conversation: Conversation,
+    pub(crate) until: Option<Offset>,
+}
+
+impl Heard {
+    pub(crate) fn apply(&mut self, at: Offset, event: &Event) {
+        // A conversation that a panic leaves half changed is as of no record, so nothing goes on from it.
+        self.until = None;
+        self.conversation.apply(at, event);
+        self.until = Some(at);
+    }
+
+    /// Goes on to the member's record at `last`. It reads back no further than it has heard, or the last summary needs.
+    pub(crate) async fn catch_up(&mut self, reader: &Reader, last: u64) -> Result<(), StoreError> {
+        let (mut records, mut needed, mut joined) = (Vec::new(), None, false);
+        let visit = |stored: store::Record<'_>| {
+            joined = Some(Offset(stored.offset)) == self.until;
+            if joined || needed.is_some_and(|from| Offset(stored.offset) < from) {
+                return Ok(Break(()));
+            }
+            let record = record(stored)?;
+            if let Event::Compacted { summary, .. } = &record.event {
+                needed.get_or_insert(summary.read_from);
+            }
+            records.push(record);
+            Ok(Continue(()))
+        };
+        reader.scan_back(last, visit).await?;
+        if !joined {
+            *self = Self::default();
         }
-        let record = record(stored)?;
-        if let Event::Compacted { summary, .. } = &record.event {
-            needed.get_or_insert(summary.read_from);
-        }
-        records.push(record);
-        Ok(Continue(()))
-    };
-    reader.scan_back(last, visit).await?;
-    Ok(Conversation::of(records.iter().rev()))
+        records.iter().rev().for_each(|record| self.apply(record.offset, &record.event));
+        Ok(())
+    }
 }
 
 /// The event at `offset`, if it is in this member's log.

@@ -6,13 +6,13 @@ use futures_util::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
-use troupe_rules::{Command, Conversation, Event, MemberId, Offset, Purpose};
-use troupe_store::Reader;
+use troupe_rules::{Command, Event, MemberId, Offset, Purpose};
+use troupe_store::{Reader, StoreError};
 
 use crate::{
     AnyModel, Context, Kit, Request,
     cell::{Cell, Input},
-    log,
+    log::Heard,
     model::Speaker,
     turn::Attempt,
 };
@@ -48,8 +48,9 @@ pub(crate) enum News {
 
 pub(crate) struct Member {
     cell: Arc<Cell>,
+    epoch: u32,
     id: MemberId,
-    conversation: Conversation,
+    heard: Heard,
     speaker: Option<Arc<Speaker>>,
     call: Option<AbortOnDropHandle<()>>,
 }
@@ -57,28 +58,36 @@ pub(crate) struct Member {
 impl Actor for MemberActor {
     type Msg = Wake;
     type State = Member;
-    type Arguments = (Arc<Cell>, MemberId);
+    type Arguments = (Arc<Cell>, u32, MemberId);
 
-    async fn pre_start(&self, _: ActorRef<Wake>, (cell, id): Self::Arguments) -> Result<Member, ActorProcessingErr> {
-        Ok(Member { cell, id, conversation: Conversation::default(), speaker: None, call: None })
+    async fn pre_start(
+        &self,
+        _: ActorRef<Wake>,
+        (cell, epoch, id): Self::Arguments,
+    ) -> Result<Member, ActorProcessingErr> {
+        Ok(Member { cell, epoch, id, heard: Heard::default(), speaker: None, call: None })
     }
 
     async fn handle(&self, myself: ActorRef<Wake>, wake: Wake, member: &mut Member) -> Result<(), ActorProcessingErr> {
         member.call = None;
         let Wake::Turn(mut turn) = wake else { return Ok(()) };
-        let summaries = member.conversation.summaries();
+        let summaries = member.heard.conversation.summaries();
         match &turn.news {
-            News::Events(events) => events.iter().for_each(|(at, event)| member.conversation.apply(*at, event)),
-            News::Log(reader, last) => match Box::pin(log::conversation(reader, *last)).await {
-                Ok(conversation) => member.conversation = conversation,
-                Err(error) => {
+            News::Events(events) => events.iter().for_each(|(at, event)| member.heard.apply(*at, event)),
+            News::Log(reader, last) => {
+                if let Err(error) = Box::pin(member.catch_up(reader, *last)).await {
                     member.cell.push(Input::Fail(error.into()));
                     return Ok(());
                 }
-            },
+            }
         }
-        let renewed =
-            || member.speaker.as_ref().filter(|_| member.conversation.summaries() != summaries).map(|it| it.renewed());
+        let renewed = || {
+            member
+                .speaker
+                .as_ref()
+                .filter(|_| member.heard.conversation.summaries() != summaries)
+                .map(|it| it.renewed())
+        };
         if let Some(speaker) = turn.speaker.take().or_else(renewed) {
             member.speaker = Some(Arc::new(speaker));
         }
@@ -98,7 +107,7 @@ impl Actor for MemberActor {
 
     /// The state travels on to the supervisor, which may be slow to drop it.
     async fn post_stop(&self, _: ActorRef<Wake>, member: &mut Member) -> Result<(), ActorProcessingErr> {
-        (member.call, member.conversation) = Default::default();
+        member.unload();
         Ok(())
     }
 }
@@ -110,16 +119,39 @@ pub(crate) fn report_death(cell: &Arc<Cell>, event: SupervisionEvent) {
     }
 }
 
+/// An actor that is killed with its supervisor gets no `post_stop`.
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.unload();
+    }
+}
+
 impl Member {
+    async fn catch_up(&mut self, reader: &Reader, last: u64) -> Result<(), StoreError> {
+        let Cell { key, shared, .. } = &*self.cell;
+        let _permit = shared.catching_up.acquire(key).await;
+        self.heard = shared.recent.take_conversation(reader, self.id);
+        self.heard.catch_up(reader, last).await
+    }
+
+    fn unload(&mut self) {
+        self.call = None;
+        let Cell { key, shared, .. } = &*self.cell;
+        shared.recent.keep_conversation(key.log(), self.epoch, self.id, std::mem::take(&mut self.heard));
+    }
+
     fn begin(&mut self, turn: Turn, myself: ActorRef<Wake>) {
         let Turn { attempt: duty, kit, model, purpose, context_tokens, max_output_tokens, context, span, .. } = turn;
         let (mut speaker, mut messages) =
-            (self.speaker.clone().unwrap_or_default(), self.conversation.messages().clone());
+            (self.speaker.clone().unwrap_or_default(), self.heard.conversation.messages().clone());
         let mut summary = None;
         if purpose == Purpose::Summary {
             let instructions = speaker.instructions.len() + speaker.introduction.len();
-            let (ask, blank) =
-                self.conversation.summary_request(context_tokens.unwrap_or(u64::MAX), max_output_tokens, instructions);
+            let (ask, blank) = self.heard.conversation.summary_request(
+                context_tokens.unwrap_or(u64::MAX),
+                max_output_tokens,
+                instructions,
+            );
             speaker = Arc::new(Speaker { tools: Arc::default(), ..speaker.renewed() });
             (messages, summary) = (Arc::new(vec![ask]), Some(Box::new(blank)));
         }

@@ -13,9 +13,11 @@ use crate::{
     Error, Injection, Lead,
     cell::{Carried, Cell, Decision, Input, Pending},
     error::panic_message,
+    history::new_uid,
     keeper::Exit,
     log::{self, Rebuilt},
     member::report_death,
+    recent::Known,
     tree::Tree,
 };
 
@@ -63,7 +65,11 @@ impl Actor for TeamActor {
             }
         };
         if let Some(loaded) = team.loaded.take() {
-            loaded.writer.release().await;
+            let Loaded { writer, team: rules, .. } = *loaded;
+            if matches!(exit, Exit::Quiet | Exit::Crowded) {
+                team.cell.shared.recent.keep_state(&writer, rules.into_state());
+            }
+            writer.release().await;
         }
         team.carried.exit = Some(exit);
         myself.stop(None);
@@ -103,11 +109,11 @@ impl Incarnation {
 
         if !loaded.records.is_empty() {
             let before = loaded.writer.head();
-            log::write(&mut loaded.writer, loaded.team.state(), &loaded.records)?;
+            let bytes = log::write(&mut loaded.writer, loaded.team.state(), &loaded.records)?;
             carried.in_doubt = Some((before, loaded.writer.head()));
             loaded.writer.commit().await?;
             carried.progressed = true;
-            cell.changed.notify_waiters();
+            cell.tail.extend(before.epoch, loaded.team.state(), &loaded.records, bytes);
             match cell.shared.observer.as_ref().map(|it| it.committed(&cell.key, loaded.team.state(), &loaded.records))
             {
                 None | Some(Injection::None) => {}
@@ -144,18 +150,18 @@ impl Incarnation {
 impl Loaded {
     async fn load(cell: &Arc<Cell>, carried: &mut Carried, has_room: bool) -> Result<Box<Self>, Error> {
         let mut writer = cell.shared.store.own(cell.key.log()).await?;
-        let mut rebuilt = Rebuilt::default();
-        if let Err(error) = writer.recover(&mut rebuilt).await {
+        let Known { mut rebuilt, folded } = cell.shared.recent.take_state(writer.committed());
+        if let Err(error) = writer.recover(&mut rebuilt, folded).await {
             writer.release().await;
             return Err(error.into());
         }
         let Rebuilt(state) = rebuilt;
 
         // The head says what became of a commit that the last incarnation never heard back about.
-
         match carried.in_doubt.take() {
             Some((before, after)) if writer.head() == after => {
                 carried.unsent.get_or_insert(before.len);
+                cell.tail.reset();
                 carried.acknowledge();
             }
             Some((before, _)) if writer.head() != before => {
@@ -236,9 +242,12 @@ impl Loaded {
             let origin =
                 call.origin.as_ref().filter(|_| opens).ok_or_else(|| Error::UnknownTeam(cell.key.team().clone()))?;
             let lead = cell.shared.leads.get(&origin.lead).ok_or_else(|| Error::UnknownLead(origin.lead.clone()))?;
-            let uid = uuid::Uuid::new_v4().simple().to_string().into();
-            let create =
-                Command::Create { uid, definitions: lead.definitions.clone(), history: origin.history.to_vec() };
+
+            let create = Command::Create {
+                uid: new_uid(),
+                definitions: lead.definitions.clone(),
+                history: origin.history.to_vec(),
+            };
             let (mut team, mut records) =
                 (Team::new(State::default(), has_room && !cell.shared.is_draining()), Vec::new());
             team.decide(&create, now, &mut records)?;

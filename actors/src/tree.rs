@@ -134,7 +134,7 @@ impl Tree {
         for place in 0..self.touched.len() {
             let id = self.touched[place];
             if state[id].is_busy() && !self.has_actor(id) {
-                self.load(state, id, team).await;
+                self.load(state, id, writer.head().epoch, team).await;
             }
             let slot = &mut self.slots[id.index()];
             if let (true, Some((actor, _))) = (std::mem::take(&mut slot.lost_turn), &slot.actor) {
@@ -147,14 +147,15 @@ impl Tree {
     }
 
     /// Starts a member's actor, and first those of its ancestors that have none.
-    async fn load(&mut self, state: &State, id: MemberId, team: &ActorCell) {
+    async fn load(&mut self, state: &State, id: MemberId, epoch: u32, team: &ActorCell) {
         let missing: Vec<_> = state.lineage(id).take_while(|id| !self.has_actor(*id)).collect();
         for id in missing.into_iter().rev() {
             let member = &state[id];
             let parent = member.parent().and_then(|parent| self.slots[parent.index()].actor.as_ref());
             let supervisor = parent.map_or_else(|| team.clone(), |(actor, _)| actor.get_cell());
             // This fails only under a parent that has just died, and the news of that restarts the whole subtree.
-            let Ok((actor, _)) = Actor::spawn_linked(None, MemberActor, (self.cell.clone(), id), supervisor).await
+            let Ok((actor, _)) =
+                Actor::spawn_linked(None, MemberActor, (self.cell.clone(), epoch, id), supervisor).await
             else {
                 return;
             };
@@ -171,7 +172,7 @@ impl Tree {
         let Some((actor, span)) = &slot.actor else { return };
         let news = match slot.news.replace(Vec::new()) {
             Some(events) => News::Events(events),
-            None => News::Log(writer.committed().clone(), writer.last(id.0).unwrap_or(attempt.0)),
+            None => News::Log(writer.committed().clone(), writer.folded().last(id.0).unwrap_or(attempt.0)),
         };
         let earlier = slot.turn.replace((attempt, fallback));
         let speaker = earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(state, id));

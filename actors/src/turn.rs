@@ -24,32 +24,35 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
-    pub(crate) async fn run(self) -> (Outcome, Vec<Ruling>) {
+    pub(crate) fn run(self) -> impl Future<Output = (Outcome, Vec<Ruling>)> {
+        // Outside the future, which would otherwise hold two of each for as long as the model takes.
         let Self { cell, duty, kit, model, request, context, summary } = self;
-        let _permit = cell.shared.model_calls.acquire(&cell.key).await;
-        if cell.shared.is_draining() {
-            return (Outcome::NotBegun, Vec::new());
-        }
-        cell.shared.observer.iter().for_each(|observer| observer.requesting(&cell.key, duty, &request));
-        let speaker = request.speaker.clone();
-        let (reply, rulings) = match context {
-            None => (model.call(request).await, Vec::new()),
-            Some(context) => {
-                let mut court = Court {
-                    guardrails: &kit.guardrails,
-                    context: &context,
-                    clock: &cell.shared.clock,
-                    rulings: Vec::new(),
-                };
-                (Box::pin(guarded(&mut court, &model, request)).await, court.rulings)
+        async move {
+            let _permit = cell.shared.model_calls.acquire(&cell.key).await;
+            if cell.shared.is_draining() {
+                return (Outcome::NotBegun, Vec::new());
             }
-        };
-        let outcome =
-            reply.and_then(|reply| check::reply(reply, &kit, &speaker.tools)).and_then(|reply| match summary {
-                Some(summary) => summarised(reply, summary),
-                None => Ok(Outcome::Replied(Arc::new(reply))),
-            });
-        (outcome.unwrap_or_else(|error| Outcome::AttemptFailed(Box::new(error))), rulings)
+            cell.shared.observer.iter().for_each(|observer| observer.requesting(&cell.key, duty, &request));
+            let speaker = request.speaker.clone();
+            let (reply, rulings) = match context {
+                None => (model.call(request).await, Vec::new()),
+                Some(context) => {
+                    let mut court = Court {
+                        guardrails: &kit.guardrails,
+                        context: &context,
+                        clock: &cell.shared.clock,
+                        rulings: Vec::new(),
+                    };
+                    (Box::pin(guarded(&mut court, &model, request)).await, court.rulings)
+                }
+            };
+            let outcome =
+                reply.and_then(|reply| check::reply(reply, &kit, &speaker.tools)).and_then(|reply| match summary {
+                    Some(summary) => summarised(reply, summary),
+                    None => Ok(Outcome::Replied(Arc::new(reply))),
+                });
+            (outcome.unwrap_or_else(|error| Outcome::AttemptFailed(Box::new(error))), rulings)
+        }
     }
 }
 

@@ -36,6 +36,9 @@ struct Inside {
     /// An empty or missing folder for a durable store. Without it the store is in memory.
     #[arg(long)]
     store: Option<PathBuf>,
+    /// Makes the operator's calls of a wide workload through the store's socket, as another process would.
+    #[arg(long, requires = "store")]
+    socket: bool,
 }
 
 fn workloads() -> PossibleValuesParser {
@@ -50,9 +53,9 @@ async fn main() -> anyhow::Result<()> {
         println!("{}", outside.run().await?);
         return Ok(());
     }
-    let Inside { workload, size, store } = inside.context("name a workload")?;
+    let Inside { workload, size, store, socket } = inside.context("name a workload")?;
     let line = match Wide::from_str(&workload, false) {
-        Ok(wide) => wide.run(size as usize, store.as_deref()).await?,
+        Ok(wide) => wide.run(size as usize, store.as_deref(), socket).await?,
         Err(_) => Workload::from_str(&workload, false).map_err(anyhow::Error::msg)?.run(size, store.as_deref()).await?,
     };
     println!("{line}");

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use troupe_actors::{Host, Origin, TeamKey};
 pub use troupe_rules::Order;
-use troupe_rules::{Accepted, Call};
+use troupe_rules::{Accepted, Call, MemberId};
 
 use crate::{
     Answer, AskId, Cursor, Error, Item, Json, Listed, Message, Millis, Page, Refusal, RunId, TeamView, Text, WaitMode,
@@ -165,15 +165,15 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
         Operation::Run(order) => or_refused(host.run(&key()?, origin.as_ref(), call(order)).await?, view),
         Operation::Ask(order) => or_refused(host.ask(&key()?, origin.as_ref(), call(order)).await?, Response::Answer),
         Operation::Outcome(run) => view(host.outcome(&key()?, run).await?),
-        Operation::AskStatus(ask) => or_refused(host.state(&key()?).await?.answer(ask), Response::Answer),
+        Operation::AskStatus(ask) => or_refused(host.look(&key()?, |state| state.answer(ask)).await?, Response::Answer),
         Operation::Wait { members, mode, timeout_ms } => {
             or_refused(host.wait(&key()?, &members, mode, timeout_ms.map(Duration::from)).await?, Response::Waited)
         }
-        Operation::View => view(host.state(&key()?).await?.view(address.team.clone())),
-        Operation::Origin => Response::Origin(host.state(&key()?).await?.definitions().origin.clone()),
+        Operation::View => view(host.look(&key()?, |state| state.view(address.team.clone())).await?),
+        Operation::Origin => Response::Origin(host.look(&key()?, |state| state.definitions().origin.clone()).await?),
         Operation::IsHosted => {
-            let state = host.state(&key()?).await?;
-            Response::IsHosted(state.members().first().is_some_and(|lead| host.lead(lead.name()).is_some()))
+            let lead = host.look(&key()?, |state| state[MemberId::LEAD].name().clone()).await?;
+            Response::IsHosted(host.lead(&lead).is_some())
         }
         Operation::Cursor => match host.store().read(key()?.log()).await?.head() {
             head if head.len == 0 => return Err(Error::UnknownTeam(address.team.clone())),

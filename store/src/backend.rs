@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
-use crate::{Page, StoreError};
+use crate::{Page, StoreError, codec};
 
 /// How far a log has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,16 @@ pub struct Append {
     pub label: Option<Bytes>,
 }
 
+impl Append {
+    /// The same, with pages and a checkpoint for [`codec::expand`].
+    pub(crate) fn compressed(mut self) -> Self {
+        for bytes in self.pages.iter_mut().map(|page| &mut page.bytes).chain(&mut self.checkpoint) {
+            *bytes = codec::compress(bytes);
+        }
+        self
+    }
+}
+
 /// A log in a listing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -61,7 +71,8 @@ pub struct Entry {
     pub label: Bytes,
 }
 
-pub(crate) type Answer<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+/// What a back end's calls return.
+pub type Answer<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 
 /// Keeps the pages of named logs. Names hold no NUL.
 pub trait Backend: Send + Sync + 'static {

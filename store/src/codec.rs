@@ -4,6 +4,7 @@
 //! at its end.
 
 use bincode::config::{self, Configuration, Limit, LittleEndian, Varint};
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// The largest record, and the largest checkpoint.
@@ -38,4 +39,15 @@ pub(crate) fn seal(bytes: &mut Vec<u8>) {
 pub(crate) fn unseal(bytes: &[u8]) -> Result<&[u8], String> {
     let sealed = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body) == u32::from_le_bytes(**sum));
     sealed.map(|(body, _)| body).ok_or_else(|| "a checksum does not match".into())
+}
+
+pub(crate) fn compress(bytes: &[u8]) -> Bytes {
+    lz4_flex::compress_prepend_size(bytes).into()
+}
+
+/// Undoes [`compress`]. Damaged input gives no bytes, which then fail their checksum as any other damage does.
+pub(crate) fn expand(bytes: &[u8]) -> Bytes {
+    // LZ4 can't shrink anything further than this, so a damaged length makes nothing large.
+    let sized = lz4_flex::block::uncompressed_size(bytes).ok().filter(|(size, rest)| *size <= 255 * rest.len());
+    sized.and_then(|(size, rest)| lz4_flex::decompress(rest, size).ok()).unwrap_or_default().into()
 }

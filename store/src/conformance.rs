@@ -2,7 +2,7 @@
 
 use std::{fs, ops::ControlFlow, sync::Arc, time::Duration};
 
-use crate::{Fold, Head, OpenOptions, Reader, Record, Store, StoreError, Writer};
+use crate::{Fold, Folded, Head, OpenOptions, Reader, Record, Store, StoreError, Writer};
 
 type Log = Vec<(u32, Vec<u8>)>;
 
@@ -26,7 +26,7 @@ impl Fold for Count {
 
 async fn own(store: &Store, name: &str) -> Writer {
     let mut writer = store.own(&name.into()).await.unwrap();
-    writer.recover(&mut Count::default()).await.unwrap();
+    writer.recover(&mut Count::default(), Folded::default()).await.unwrap();
     writer
 }
 
@@ -69,7 +69,8 @@ async fn records_come_back_in_order_from_any_offset_and_by_stream(store: Store) 
     for from in [0, 1, 7, 60, 119, 120] {
         assert!(all(&reader, from as u64).await.unwrap() == log[from..], "from {from}");
     }
-    let streams = reader.fold(&mut Count::default()).await.unwrap();
+    let mut streams = Folded::default();
+    reader.fold(&mut Count::default(), &mut streams).await.unwrap();
     for stream in 0..5 {
         let mut found = Vec::new();
         let visit = |record: Record<'_>| {
@@ -138,7 +139,8 @@ async fn a_checkpoint_spares_the_records_before_it(store: Store) {
         writer.commit().await.unwrap();
     }
     let mut count = Count::default();
-    let streams = read(&store, "a").await.fold(&mut count).await.unwrap();
+    let mut streams = Folded::default();
+    read(&store, "a").await.fold(&mut count, &mut streams).await.unwrap();
     assert_eq!((count.records, streams.last(1)), (100, Some(50)));
     assert!(count.read < 30, "read {}", count.read);
 }
@@ -190,6 +192,13 @@ async fn open(dir: &tempfile::TempDir) -> Result<Store, StoreError> {
     Store::open(dir, OpenOptions::default()).await
 }
 
+/// Bytes that do not compress.
+pub(crate) fn noise(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
+}
+
 async fn stored(log: &Log) -> tempfile::TempDir {
     let dir = tempfile::tempdir().unwrap();
     let store = open(&dir).await.unwrap();
@@ -203,7 +212,7 @@ async fn stored(log: &Log) -> tempfile::TempDir {
 
 #[tokio::test]
 async fn large_records_survive_a_reopening_and_never_become_unsynced_blobs() {
-    let log = [random_log(3, 60), vec![(1, vec![5; 5 << 20])]].concat();
+    let log = [random_log(3, 60), vec![(1, noise(5 << 20))]].concat();
     let dir = stored(&log).await;
     assert_eq!(fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(), 0);
     assert!(all(&read(&open(&dir).await.unwrap(), "a").await, 0).await.unwrap() == log);
@@ -226,12 +235,18 @@ async fn a_newer_format_is_refused() {
 
 #[tokio::test]
 async fn damage_is_reported_and_mending_it_gives_everything_back() {
+    // Ten records are a batch of several pages, and one is a key by itself.
+    damage_and_mend(10).await;
+    damage_and_mend(1).await;
+}
+
+async fn damage_and_mend(records_in_a_commit: usize) {
     // The reopening leaves a snapshot, so that some segments are older than it and some are newer.
-    let (old, new) = (vec![(0, vec![1; 9 << 20])], vec![(0, b"NEWER".repeat(1000)); 40]);
+    let (old, new) = (vec![(0, noise(9 << 20))], vec![(0, b"NEWER".repeat(1000)); 40]);
     let dir = stored(&old).await;
     let store = open(&dir).await.unwrap();
     let mut writer = own(&store, "a").await;
-    for commit in new.chunks(10) {
+    for commit in new.chunks(records_in_a_commit) {
         append(&mut writer, commit).await.unwrap();
     }
     store.close().await;

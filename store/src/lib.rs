@@ -18,14 +18,16 @@ mod page;
 mod reader;
 mod sled;
 mod store;
+mod tap;
 mod writer;
 
-pub use backend::{Append, Backend, Entry, Head, Lease, Owner};
+pub use backend::{Answer, Append, Backend, Entry, Head, Lease, Owner};
 pub use error::StoreError;
 pub use page::{Page, Record};
-pub use reader::{Fold, Reader, Streams};
+pub use reader::{Fold, Folded, Reader};
 pub use sled::{OpenOptions, Shrunk};
 pub use store::Store;
+pub use tap::Tap;
 pub use writer::Writer;
 
 /// The version of everything that is stored, records included.

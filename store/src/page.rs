@@ -61,7 +61,7 @@ pub(crate) struct Packer {
 impl Packer {
     pub(crate) fn push(&mut self, record: Record<'_>) {
         if self.open.is_empty() {
-            self.open.reserve(record.bytes.len() + 512);
+            self.open.reserve(record.bytes.len() + 768);
             codec::encode(&record.offset, &mut self.open);
         }
         let back = record.previous.map_or(0, |previous| record.offset - previous);
@@ -77,11 +77,14 @@ impl Packer {
         if !self.open.is_empty() {
             self.close();
         }
+        self.open = Vec::new();
         std::mem::take(&mut self.closed)
     }
 
     fn close(&mut self) {
         codec::seal(&mut self.open);
-        self.closed.push(Page { end: self.end, bytes: std::mem::take(&mut self.open).into() });
+        // A copy has no spare room, which a store in memory would hold for ever.
+        self.closed.push(Page { end: self.end, bytes: Bytes::copy_from_slice(&self.open) });
+        self.open.clear();
     }
 }

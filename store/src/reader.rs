@@ -23,29 +23,42 @@ pub trait Fold: Send {
 
 /// Where each stream of a log ends.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Streams(Vec<Option<u64>>);
+pub(crate) struct Streams(Vec<Option<u64>>);
 
-impl Streams {
-    /// The offset of the stream's last record.
-    pub fn last(&self, stream: u32) -> Option<u64> {
-        *self.0.get(stream as usize)?
-    }
-
-    /// Notes a stream's new last record, and returns the one before it.
-    pub(crate) fn extend(&mut self, stream: u32, offset: u64) -> Option<u64> {
-        if self.0.len() <= stream as usize {
-            self.0.resize(stream as usize + 1, None);
-        }
-        self.0[stream as usize].replace(offset)
-    }
-}
-
-/// What a fold found out besides its state.
-#[derive(Default)]
-pub(crate) struct Folded {
+/// How far a state has been folded, so that a later fold of the same epoch can go on from there.
+#[derive(Clone, Debug, Default)]
+pub struct Folded {
+    pub(crate) len: u64,
     pub(crate) streams: Streams,
     pub(crate) checkpoint_bytes: usize,
     pub(crate) tail_bytes: usize,
+}
+
+impl Folded {
+    /// How many records the state covers.
+    pub fn records(&self) -> u64 {
+        self.len
+    }
+
+    /// The offset of a stream's last record.
+    pub fn last(&self, stream: u32) -> Option<u64> {
+        *self.streams.0.get(stream as usize)?
+    }
+
+    /// How many bytes a fold from nothing would read to get here.
+    pub fn bytes(&self) -> usize {
+        self.checkpoint_bytes + self.tail_bytes
+    }
+
+    /// Notes the next record, and returns the one before it in its stream.
+    pub(crate) fn extend(&mut self, stream: u32, bytes: usize) -> Option<u64> {
+        let ends = &mut self.streams.0;
+        if ends.len() <= stream as usize {
+            ends.resize(stream as usize + 1, None);
+        }
+        (self.len, self.tail_bytes) = (self.len + 1, self.tail_bytes + bytes);
+        ends[stream as usize].replace(self.len - 1)
+    }
 }
 
 /// A log up to one head. It never sees a later append.
@@ -57,6 +70,11 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// The log's name.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
     /// How far this reader goes.
     pub fn head(&self) -> Head {
         self.head
@@ -122,30 +140,26 @@ impl Reader {
         Ok(())
     }
 
-    /// Rebuilds `state` from the last checkpoint and the records after it.
-    pub async fn fold(&self, state: &mut impl Fold) -> Result<Streams, StoreError> {
-        Ok(self.fold_whole(state).await?.streams)
-    }
-
-    pub(crate) async fn fold_whole(&self, state: &mut impl Fold) -> Result<Folded, StoreError> {
-        let (mut from, mut folded) = (0, Folded::default());
-        if self.head.len > 0
+    /// Brings `state`, which has got as far as `folded`, up to the head. A new one starts from the last checkpoint.
+    ///
+    /// After an error the two are of no further use.
+    pub async fn fold(&self, state: &mut impl Fold, folded: &mut Folded) -> Result<(), StoreError> {
+        if folded.len == 0
+            && self.head.len > 0
             && let Some(bytes) = self.backend.checkpoint(&self.name, self.head.epoch).await?
             && let Ok(mut rest) = codec::unseal(&bytes)
             && let Ok((len, streams)) = codec::decode::<(u64, Streams)>(&mut rest)
             && len <= self.head.len
             && state.restore(rest)
         {
-            (from, folded.streams, folded.checkpoint_bytes) = (len, streams, bytes.len());
+            *folded = Folded { len, streams, checkpoint_bytes: bytes.len(), tail_bytes: 0 };
         }
-        self.scan(from, |record| {
+        self.scan(folded.len, |record| {
             state.apply(record)?;
-            folded.streams.extend(record.stream, record.offset);
-            folded.tail_bytes += record.bytes.len();
+            folded.extend(record.stream, record.bytes.len());
             Ok(ControlFlow::Continue(()))
         })
-        .await?;
-        Ok(folded)
+        .await
     }
 
     /// At least one page.

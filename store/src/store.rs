@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Backend, Entry, OpenOptions, Reader, StoreError, Writer, memory::Memory, sled::Sled};
+use crate::{Backend, Entry, OpenOptions, Reader, StoreError, Tap, Writer, memory::Memory, sled::Sled, tap::Tapped};
 
 /// Where teams are kept. Clones share it.
 #[derive(Clone)]
@@ -32,9 +32,9 @@ impl Store {
         Self { backend: Arc::new(backend), dir: None }
     }
 
-    /// The same store, seen through a back end that wraps this one's.
-    pub fn wrapped<B: Backend>(&self, wrap: impl FnOnce(Arc<dyn Backend>) -> B) -> Self {
-        Self { backend: Arc::new(wrap(self.backend.clone())), dir: self.dir.clone() }
+    /// The same store, seen through `tap`. Closing this one leaves the other open.
+    pub fn tapped(&self, tap: impl Tap) -> Self {
+        Self { backend: Arc::new(Tapped(self.backend.clone(), tap)), dir: self.dir.clone() }
     }
 
     /// The store's folder, as an absolute path, if it has one.

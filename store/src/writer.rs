@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{Append, Fold, Head, Lease, Reader, Record, StoreError, codec, page::Packer, reader::Folded};
+use crate::{Append, Fold, Folded, Head, Lease, Reader, Record, StoreError, codec, page::Packer};
 
 /// No checkpoint is made for a tail shorter than this, which replays in about a millisecond.
 const CHECKPOINT_AFTER_BYTES: usize = 256 << 10;
@@ -26,10 +26,15 @@ impl Writer {
         Self { committed, lease, head: lease.head, folded, packer, scratch, checkpoint: None, label: None }
     }
 
-    /// Rebuilds `state` from the log, so that appends can go on from it.
-    pub async fn recover(&mut self, state: &mut impl Fold) -> Result<(), StoreError> {
-        self.folded = self.committed.fold_whole(state).await?;
-        Ok(())
+    /// Brings `state`, which has got as far as `folded`, up to the head, so that appends can go on from it.
+    pub async fn recover(&mut self, state: &mut impl Fold, folded: Folded) -> Result<(), StoreError> {
+        self.folded = folded;
+        self.committed.fold(state, &mut self.folded).await
+    }
+
+    /// How far a state has got that holds every record, gathered or committed.
+    pub fn folded(&self) -> &Folded {
+        &self.folded
     }
 
     /// Makes the next commit drop all that the log holds, under a new epoch.
@@ -48,25 +53,21 @@ impl Writer {
         self.head
     }
 
-    /// The offset of a stream's last record, gathered or committed.
-    pub fn last(&self, stream: u32) -> Option<u64> {
-        self.folded.streams.last(stream)
-    }
-
-    /// Gathers one record, whose bytes `write` supplies.
-    pub fn push(&mut self, stream: u32, write: impl FnOnce(&mut Vec<u8>)) -> Result<(), StoreError> {
+    /// Gathers one record, whose bytes `write` supplies, and returns how many they are.
+    pub fn push(&mut self, stream: u32, write: impl FnOnce(&mut Vec<u8>)) -> Result<usize, StoreError> {
         self.scratch.clear();
         write(&mut self.scratch);
         if self.scratch.len() > codec::RECORD_BYTES {
             return Err(StoreError::TooLarge(self.scratch.len()));
         }
-        let previous = self.folded.streams.extend(stream, self.head.len);
+        let previous = self.folded.extend(stream, self.scratch.len());
         self.packer.push(Record { offset: self.head.len, stream, previous, bytes: &self.scratch });
         self.head.len += 1;
-        self.folded.tail_bytes += self.scratch.len();
+
+        let bytes = self.scratch.len();
         self.scratch.clear();
         self.scratch.shrink_to(4096);
-        Ok(())
+        Ok(bytes)
     }
 
     /// Sets the label that listings show, with the next commit.
@@ -86,7 +87,7 @@ impl Writer {
         write(&mut bytes);
         codec::seal(&mut bytes);
         (self.folded.tail_bytes, self.folded.checkpoint_bytes) = (0, bytes.len());
-        self.checkpoint = (bytes.len() <= codec::RECORD_BYTES).then(|| bytes.into());
+        self.checkpoint = (bytes.len() <= codec::RECORD_BYTES).then(|| bytes.into_boxed_slice().into());
     }
 
     /// Writes what was gathered, atomically, and returns once it is durable.

@@ -155,7 +155,7 @@ async fn a_checkpoint_of_the_present_layout_gives_the_state_that_its_records_do(
     let ((store, _dir), mut found) = (unpacked().await, 0);
     for (reader, records) in logs(&store).await {
         let (mut checkpoint, mut state) = (Checkpoint::default(), State::default());
-        reader.fold(&mut checkpoint).await.unwrap();
+        reader.fold(&mut checkpoint, &mut Default::default()).await.unwrap();
         let Some(mut bytes) = checkpoint.0.as_deref() else { continue };
         found += 1;
         if codec::decode(&mut bytes) == Ok(State::LAYOUT) {

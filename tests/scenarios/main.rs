@@ -13,6 +13,7 @@ mod budgets;
 mod cancelling;
 mod closing;
 mod compaction;
+mod costs;
 mod deadlocks;
 mod definitions;
 mod failure;

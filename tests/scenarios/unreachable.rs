@@ -1,57 +1,25 @@
 //! What an operator is told when the store is slow, or loses an acknowledgement.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
-use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use troupe_store::{Append, Backend, Entry, Head, Lease, Owner, Page};
+use troupe_store::{Append, Backend, Tap};
 
 use crate::harness::*;
 
 /// The next append is written, waits at this gate, and then gives this result.
 type Trap = Arc<Mutex<Option<(Gate, Result<(), StoreError>)>>>;
 
-struct Trapped(Arc<dyn Backend>, Trap);
+struct Trapped(Trap);
 
-type Answer<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
-
-impl Backend for Trapped {
-    fn append(&self, append: Append) -> Answer<'_, ()> {
+impl Tap for Trapped {
+    fn append<'a>(&'a self, backend: &'a dyn Backend, append: Append) -> troupe_store::Answer<'a, ()> {
         Box::pin(async {
-            self.0.append(append).await?;
-            let Some((gate, result)) = self.1.lock().take() else { return Ok(()) };
+            backend.append(append).await?;
+            let Some((gate, result)) = self.0.lock().take() else { return Ok(()) };
             gate.pass().await;
             result
         })
-    }
-
-    fn head<'a>(&'a self, name: &'a Text) -> Answer<'a, Head> {
-        self.0.head(name)
-    }
-
-    fn acquire<'a>(&'a self, name: &'a Text) -> Answer<'a, Lease> {
-        self.0.acquire(name)
-    }
-
-    fn release<'a>(&'a self, name: &'a Text, owner: Owner) -> Answer<'a, ()> {
-        self.0.release(name, owner)
-    }
-
-    fn pages<'a>(&'a self, name: &'a Text, epoch: u32, offsets: Range<u64>, bytes: usize) -> Answer<'a, Vec<Page>> {
-        self.0.pages(name, epoch, offsets, bytes)
-    }
-
-    fn checkpoint<'a>(&'a self, name: &'a Text, epoch: u32) -> Answer<'a, Option<Bytes>> {
-        self.0.checkpoint(name, epoch)
-    }
-
-    fn list<'a>(&'a self, prefix: &'a str, after: &'a str, limit: usize) -> Answer<'a, Vec<Entry>> {
-        self.0.list(prefix, after, limit)
-    }
-
-    fn close(&self) -> BoxFuture<'_, ()> {
-        self.0.close()
     }
 }
 
@@ -61,7 +29,7 @@ async fn send_during(
     meanwhile: impl AsyncFnOnce(&Stage),
 ) -> (Stage, Decided<event::Offset>) {
     let (trap, gate) = (Trap::default(), Gate::new());
-    let stage = Stage::on(Store::memory().wrapped(|store| Trapped(store, trap.clone())), stuck("lead")).await;
+    let stage = Stage::on(Store::memory().tapped(Trapped(trap.clone())), stuck("lead")).await;
     stage.team.submit("Go.").await.accepted();
     *trap.lock() = Some((gate.clone(), result));
     let held = async {

@@ -48,8 +48,8 @@ pub(crate) enum Wide {
 }
 
 impl Wide {
-    pub(crate) async fn run(self, size: usize, store: Option<&Path>) -> anyhow::Result<Value> {
-        let stage = Stage::new(store);
+    pub(crate) async fn run(self, size: usize, store: Option<&Path>, socket: bool) -> anyhow::Result<Value> {
+        let stage = Stage::new(store, socket);
         let figures = match self {
             Self::Conversation => scale::turns(stage, 0, 1, 0, size).await,
             Self::Team => scale::turns(stage, 0, 1, size, 3).await,

@@ -21,6 +21,7 @@ const PROSE: &str = include_str!("../../../LICENSE-APACHE");
 #[derive(Clone)]
 pub(super) struct Stage {
     pub(super) dir: Option<PathBuf>,
+    socket: bool,
     memory: Store,
     pub(super) turns: Arc<AtomicU64>,
     /// Bytes of replies, arguments and results.
@@ -28,8 +29,14 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub(super) fn new(dir: Option<&Path>) -> Self {
-        Self { dir: dir.map(Into::into), memory: Store::memory(), turns: Arc::default(), content: Arc::default() }
+    pub(super) fn new(dir: Option<&Path>, socket: bool) -> Self {
+        Self {
+            dir: dir.map(Into::into),
+            socket,
+            memory: Store::memory(),
+            turns: Arc::default(),
+            content: Arc::default(),
+        }
     }
 
     pub(super) async fn open(&self, builder: Builder) -> anyhow::Result<Runtime> {
@@ -39,11 +46,15 @@ impl Stage {
         })?)
     }
 
-    /// A runtime with just this lead, and a team of it.
+    /// A runtime with just this lead, and a team of it, which is reached through the socket if that was asked for.
     pub(super) async fn team(&self, lead: Lead) -> anyhow::Result<(Runtime, Team)> {
-        let runtime = self.open(Runtime::builder().lead(lead)).await?;
-        let team = runtime.team("lead", "team").await?;
-        Ok((runtime, team))
+        let builder = Runtime::builder().lead(lead);
+        let runtime = self.open(if self.socket { builder.socket() } else { builder }).await?;
+        let caller = match self.dir.as_ref().filter(|_| self.socket) {
+            Some(dir) => Runtime::connect(dir).await?,
+            None => runtime.clone(),
+        };
+        Ok((runtime, caller.team("lead", "team").await?))
     }
 
     /// From 40 bytes to 2 KB of words from all over the prose, most often short.

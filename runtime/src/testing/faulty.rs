@@ -1,10 +1,8 @@
 //! The faults that can be injected, and a store that fails when it is told to.
 
-use std::{fmt, ops::Range, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use bytes::Bytes;
-use futures_util::future::BoxFuture;
-use troupe_store::{Append, Backend, Entry, Head, Lease, Owner, Page, StoreError};
+use troupe_store::{Answer, Append, Backend, StoreError, Tap};
 
 use super::witness::Witness;
 use crate::Text;
@@ -36,57 +34,23 @@ impl fmt::Display for Fault {
     }
 }
 
-type Answer<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+pub(super) struct Faulty(pub(super) Arc<Witness>);
 
-pub(super) struct Faulty {
-    pub(super) inner: Arc<dyn Backend>,
-    pub(super) witness: Arc<Witness>,
-}
-
-impl Backend for Faulty {
-    fn append(&self, append: Append) -> Answer<'_, ()> {
+impl Tap for Faulty {
+    fn append<'a>(&'a self, backend: &'a dyn Backend, append: Append) -> Answer<'a, ()> {
         Box::pin(async move {
             let (name, head) = (append.name.clone(), append.head);
-            let fault = self.witness.next_step(&name);
+            let fault = self.0.next_step(&name);
             if !matches!(fault, Some(Fault::LoseCommit | Fault::KillProcessBefore)) {
-                self.inner.append(append).await?;
-                self.witness.written(&name, head);
+                backend.append(append).await?;
+                self.0.written(&name, head);
             }
             match fault {
-                Some(Fault::KillProcessBefore) => self.witness.kill_process(),
+                Some(Fault::KillProcessBefore) => self.0.kill_process(),
                 Some(Fault::LoseCommit | Fault::LoseAcknowledgement) => {}
                 _ => return Ok(()),
             }
             Err(StoreError::Unknown("a test injected this fault".into()))
         })
-    }
-
-    fn head<'a>(&'a self, name: &'a Arc<str>) -> Answer<'a, Head> {
-        self.inner.head(name)
-    }
-
-    fn acquire<'a>(&'a self, name: &'a Arc<str>) -> Answer<'a, Lease> {
-        self.inner.acquire(name)
-    }
-
-    fn release<'a>(&'a self, name: &'a Arc<str>, owner: Owner) -> Answer<'a, ()> {
-        self.inner.release(name, owner)
-    }
-
-    fn pages<'a>(&'a self, name: &'a Arc<str>, epoch: u32, offsets: Range<u64>, bytes: usize) -> Answer<'a, Vec<Page>> {
-        self.inner.pages(name, epoch, offsets, bytes)
-    }
-
-    fn checkpoint<'a>(&'a self, name: &'a Arc<str>, epoch: u32) -> Answer<'a, Option<Bytes>> {
-        self.inner.checkpoint(name, epoch)
-    }
-
-    fn list<'a>(&'a self, prefix: &'a str, after: &'a str, limit: usize) -> Answer<'a, Vec<Entry>> {
-        self.inner.list(prefix, after, limit)
-    }
-
-    /// The store stays open across the harness's restarts.
-    fn close(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {})
     }
 }

@@ -47,7 +47,7 @@ impl Harness {
     /// A harness on a store of your own, which it never closes.
     pub fn on(store: &Store, builder: impl Fn() -> Builder + Send + Sync + 'static) -> Result<Self, Error> {
         let witness = Arc::<Witness>::default();
-        let store = store.wrapped(|inner| Faulty { inner, witness: witness.clone() });
+        let store = store.tapped(Faulty(witness.clone()));
         Ok(Self { runtime: start(builder(), &store, &witness)?, builder: Box::new(builder), store, witness })
     }
 
@@ -127,7 +127,7 @@ impl Harness {
     }
 
     async fn check_team(&self, host: &Host, key: &TeamKey) -> Result<(), crate::ToolError> {
-        let (records, stored) = (host.records(key, None).await?, host.state(key).await?);
+        let (records, stored) = (host.records(key, None).await?, host.rebuild(key).await?);
         let mut seen = self.witness.0.lock();
         let (team, mut audit) = (seen.teams.entry(key.log().clone()).or_default(), Audit::default());
         team.breach.clone().map_or(Ok(()), Err)?;
@@ -160,7 +160,7 @@ impl Harness {
     pub(super) async fn breach(&self, what: String) -> Breach {
         let (host, mut tree) = (self.host(), String::new());
         for (key, _) in host.list(None, None, 5).await.unwrap_or_default() {
-            if let Ok(state) = host.state(&key).await {
+            if let Ok(state) = host.rebuild(&key).await {
                 draw(&state.view(key.team().clone()), &mut tree);
             }
         }

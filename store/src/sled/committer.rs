@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use sled::Batch;
+
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Folder, QUEUE, layout};
@@ -25,7 +25,7 @@ pub(super) struct Committer {
     leases: HashMap<Arc<str>, Lease>,
     last_owner: Owner,
     group: Group,
-    groups: u64,
+    batches: u64,
     /// After a failed write, what sled shows may not be on disk. So nothing more is answered until it is reopened.
     failure: Option<StoreError>,
 }
@@ -33,15 +33,15 @@ pub(super) struct Committer {
 /// Appends that will share a sync. A log has at most one among them.
 #[derive(Default)]
 struct Group {
-    batch: Batch,
+    writes: layout::Writes,
     logs: HashSet<Arc<str>>,
     waiting: Vec<Respond<()>>,
 }
 
 impl Committer {
-    pub(super) fn new(folder: Arc<Folder>) -> Self {
+    pub(super) fn new(folder: Arc<Folder>, batches: u64) -> Self {
         let (leases, last_owner, group) = Default::default();
-        Self { groups: folder.groups, folder, leases, last_owner, group, failure: None }
+        Self { batches, folder, leases, last_owner, group, failure: None }
     }
 
     pub(super) fn serve(mut self, mut queue: mpsc::Receiver<Order>) {
@@ -102,8 +102,8 @@ impl Committer {
         let Some(lease) = self.leases.get_mut(&append.name).filter(|lease| **lease == append.lease) else {
             return Err(StoreError::Fenced(append.name));
         };
-        // Half of an append may be in the batch by now, so a failure here must stop the whole group.
-        layout::write(&self.folder.db, &mut self.group.batch, &append)
+        // Half of an append may be in the group by now, so a failure here must stop the whole group.
+        layout::write(&self.folder.db, &mut self.group.writes, &append)
             .map_err(|error| self.folder.explain(error))
             .inspect_err(|error| self.failure = Some(error.clone()))?;
         lease.head = append.head;
@@ -115,10 +115,10 @@ impl Committer {
         if self.group.waiting.is_empty() {
             return;
         }
-        self.groups += 1;
-        let batch = std::mem::take(&mut self.group.batch);
+
+        let writes = std::mem::take(&mut self.group.writes);
         if self.failure.is_none()
-            && let Err(error) = self.folder.commit(batch, self.groups)
+            && let Err(error) = self.folder.commit(writes, &mut self.batches)
         {
             self.failure = Some(self.folder.explain(error.into()));
         }

@@ -5,19 +5,25 @@
 //! | `format` | The format version |
 //! | `troupe-format.new` | Its draft, which is made first and marks a store that is still being made |
 //! | `lock` | The lock, and the id of the process that has it |
-//! | `witness` | How many groups were acknowledged. It is outside sled, which drops a damaged tail without a word |
+//! | `witness` | The [last write](super::witness) that was acknowledged |
 //! | `sled/` | The database |
 //! | `sled.new/`, `sled.old/` | Its copy and its former self, while it is being [shrunk](super::shrink) |
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, FileExt},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use super::{blocking, failure, layout, shrink, undo::Undo};
+use super::{
+    blocking, failure,
+    layout::{self, Writes},
+    shrink,
+    undo::Undo,
+    witness::Witness,
+};
 use crate::{FORMAT, StoreError};
 
 pub(super) const DATABASE: &str = "sled";
@@ -47,10 +53,9 @@ impl Default for OpenOptions {
 pub(super) struct Folder {
     pub(super) dir: PathBuf,
     pub(super) db: sled::Db,
-    /// How many groups had been committed when it was opened.
-    pub(super) groups: u64,
+
     db_file: File,
-    witness: File,
+    witness: Witness,
     /// Last, so that it is let go after the database.
     _lock: File,
 }
@@ -70,11 +75,10 @@ impl Folder {
 
     fn open_locked(dir: PathBuf, lock: File) -> Result<Self, StoreError> {
         let damaged = |cause: String| StoreError::Damaged { what: format!("the store at {}", dir.display()), cause };
-        let witness = open_file(&dir.join("witness"))?;
-        let acknowledged = fs::read(dir.join("witness"))?.first_chunk().copied().map_or(0, u64::from_be_bytes);
+        let witness = Witness::open(&dir)?;
         let (format, database) = (dir.join("format"), dir.join(DATABASE));
         let draft = dir.join(DRAFT);
-        let new = draft.try_exists()? && !format.try_exists()? && acknowledged == 0;
+        let new = draft.try_exists()? && !format.try_exists()? && witness.saw_nothing();
         if new {
             // Any database here is one whose making was cut short.
             fs::write(dir.join(".gitignore"), "*\n")?;
@@ -89,7 +93,7 @@ impl Folder {
             }
         }
         shrink::settle(&dir)?;
-        let (db, groups) = open_whole(&database, acknowledged).map_err(|error| match error {
+        let db = open_whole(&database, &witness).map_err(|error| match error {
             StoreError::Damaged { cause, .. } => damaged(cause),
             other => other,
         })?;
@@ -99,7 +103,6 @@ impl Folder {
         db_file.sync_data()?;
         if new {
             sync_all(&[&database.join("conf"), &database, &dir])?;
-
             fs::write(&draft, format!("{FORMAT}\n"))?;
             sync_all(&[&draft])?;
             fs::rename(draft, format)?;
@@ -108,7 +111,7 @@ impl Folder {
             fs::remove_file(draft)?;
         }
         sync_all(&[&database, &dir, dir.parent().unwrap_or(&dir)])?;
-        Ok(Self { dir, db, groups, db_file, witness, _lock: lock })
+        Ok(Self { dir, db, db_file, witness, _lock: lock })
     }
 
     /// Adds the folder and the remedy to a failure of the disk. Once a write has failed, sled fails reads with it too.
@@ -127,15 +130,21 @@ impl Folder {
         (self.dir, self.db, self._lock)
     }
 
-    /// Writes `batch`, the group with this number, and returns once it is on disk.
-    pub(super) fn commit(&self, mut batch: sled::Batch, group: u64) -> io::Result<()> {
-        layout::write_groups(&mut batch, group);
-        self.db.apply_batch(batch)?;
+    /// Makes `writes` atomically, and returns once they are on disk. `batches` counts those that took a batch.
+    pub(super) fn commit(&self, mut writes: Writes, batches: &mut u64) -> io::Result<()> {
+        // One key is atomic as it is, and a batch would cost sled a second wait for the disk.
+        let lone = match &writes[..] {
+            [(key, Some(value))] => self.db.insert(key, value).map(|_| key.clone())?,
+            _ => {
+                *batches += 1;
+                layout::write_batches(&mut writes, *batches);
+                self.db.apply_batch(layout::batch(writes)).map(|()| Default::default())?
+            }
+        };
         // On Linux sled's flush only starts the write. The sync is what survives a power cut.
         self.db.flush()?;
         self.db_file.sync_data()?;
-        // It needs no sync: a witness that is behind accuses nobody.
-        self.witness.write_all_at(&group.to_be_bytes(), 0)
+        self.witness.note(*batches, &lone)
     }
 }
 
@@ -175,16 +184,10 @@ async fn lock(dir: &Path, options: OpenOptions) -> Result<File, StoreError> {
 }
 
 /// Opens the database if it holds every commit that was acknowledged, and otherwise leaves it as it was.
-fn open_whole(database: &Path, acknowledged: u64) -> Result<(sled::Db, u64), StoreError> {
+fn open_whole(database: &Path, witness: &Witness) -> Result<sled::Db, StoreError> {
     // A new database has nothing to lose, and a disk too full for the copy must not keep its store shut.
     let undo = Undo::prepare(database).ok();
-    let opened = open_database(database).map_err(failure).and_then(|db| match layout::groups(&db)? {
-        groups if groups >= acknowledged => Ok((db, groups)),
-        groups => Err(StoreError::Damaged {
-            what: "the store".into(),
-            cause: format!("only {groups} of its {acknowledged} commits can be read (delete its `witness` file to go on with those)"),
-        }),
-    });
+    let opened = open_database(database).map_err(failure).and_then(|db| witness.check(&db).map(|()| db));
     if let (Err(StoreError::Damaged { .. }), Some(undo)) = (&opened, undo) {
         undo.apply()?;
     }
@@ -205,7 +208,7 @@ pub(super) fn open_database(path: &Path) -> sled::Result<sled::Db> {
     }
 }
 
-fn open_file(path: &Path) -> io::Result<File> {
+pub(super) fn open_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).open(path)
 }
 

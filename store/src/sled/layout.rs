@@ -1,12 +1,14 @@
 //! Which keys hold what. Numbers in keys are big-endian, so that keys sort by them.
 //!
+//! Pages and checkpoints are compressed, because sled writes each value several times as its leaves fill and split.
+//!
 //! | Key | Value |
 //! |---|---|
 //! | `p` name NUL epoch end part | A part of the page that ends at `end` |
 //! | `c` name NUL epoch part | A part of the checkpoint |
 //! | `l` name | The label, while the log has records |
 //! | `e` name | The epoch, once it is above 1 |
-//! | `n` | How many groups have been committed |
+//! | `n` | How many batches have been committed |
 
 use std::ops::Range;
 
@@ -14,13 +16,16 @@ use bytes::Bytes;
 use sled::{Batch, Db, IVec};
 
 use super::failure;
-use crate::{Append, Entry, Head, Page, StoreError, backend::gather};
+use crate::{Append, Entry, Head, Page, StoreError, backend::gather, codec};
 
 /// sled moves a leaf that is over a quarter of a segment into a file that it never syncs. Parts this small keep
 /// every leaf below that.
 const PART_BYTES: usize = 64 << 10;
 
-const GROUPS: &[u8] = b"n";
+const BATCHES: &[u8] = b"n";
+
+/// Keys with their new values, or none to remove them. Later ones win.
+pub(super) type Writes = Vec<(IVec, Option<IVec>)>;
 
 fn named(kind: u8, name: &str) -> Vec<u8> {
     [&[kind], name.as_bytes()].concat()
@@ -44,49 +49,60 @@ fn number(db: &Db, key: &[u8]) -> Result<Option<u64>, StoreError> {
     Ok(db.get(key).map_err(failure)?.and_then(|value| value.first_chunk().copied().map(u64::from_be_bytes)))
 }
 
-fn insert_parts(batch: &mut Batch, mut key: Vec<u8>, bytes: &[u8]) {
+fn insert_parts(writes: &mut Writes, mut key: Vec<u8>, bytes: &[u8]) {
     let stem = key.len();
     for (part, chunk) in (0u16..).zip(bytes.chunks(PART_BYTES)) {
         key.truncate(stem);
         key.extend(part.to_be_bytes());
-        batch.insert(&key[..], chunk);
+        writes.push((key[..].into(), Some(chunk.into())));
     }
 }
 
-fn remove_all(db: &Db, batch: &mut Batch, prefix: &[u8]) -> Result<(), StoreError> {
-    db.scan_prefix(prefix).keys().try_for_each(|key| key.map(|key| batch.remove(key))).map_err(failure)
+fn remove_all(db: &Db, writes: &mut Writes, prefix: &[u8]) -> Result<(), StoreError> {
+    db.scan_prefix(prefix).keys().try_for_each(|key| key.map(|key| writes.push((key, None)))).map_err(failure)
 }
 
-/// Adds `append` to `batch`, which must hold nothing else for its log.
-pub(super) fn write(db: &Db, batch: &mut Batch, append: &Append) -> Result<(), StoreError> {
+/// Adds `append`, which is already compressed, to `writes`, which must hold nothing else for its log.
+pub(super) fn write(db: &Db, writes: &mut Writes, append: &Append) -> Result<(), StoreError> {
     let (name, before, after) = (&*append.name, append.lease.head, append.head);
     let replaced = after.epoch != before.epoch;
     if replaced {
-        remove_all(db, batch, &in_epoch(b'p', name, before.epoch))?;
-        batch.remove(named(b'l', name));
-        batch.insert(named(b'e', name), &u64::from(after.epoch).to_be_bytes());
+        remove_all(db, writes, &in_epoch(b'p', name, before.epoch))?;
+        writes.push((named(b'l', name).into(), None));
+        writes.push((named(b'e', name).into(), Some((&u64::from(after.epoch).to_be_bytes()).into())));
     }
     if replaced || append.checkpoint.is_some() {
-        remove_all(db, batch, &in_epoch(b'c', name, before.epoch))?;
+        remove_all(db, writes, &in_epoch(b'c', name, before.epoch))?;
     }
     if let Some(checkpoint) = &append.checkpoint {
-        insert_parts(batch, in_epoch(b'c', name, after.epoch), checkpoint);
+        insert_parts(writes, in_epoch(b'c', name, after.epoch), checkpoint);
     }
     if after.len > 0 && (replaced || before.len == 0 || append.label.is_some()) {
-        batch.insert(named(b'l', name), append.label.as_deref().unwrap_or_default());
+        writes.push((named(b'l', name).into(), Some(append.label.as_deref().unwrap_or_default().into())));
     }
     for page in &append.pages {
-        insert_parts(batch, page_key(name, after.epoch, page.end), &page.bytes);
+        insert_parts(writes, page_key(name, after.epoch, page.end), &page.bytes);
     }
     Ok(())
 }
 
-pub(super) fn write_groups(batch: &mut Batch, groups: u64) {
-    batch.insert(GROUPS, &groups.to_be_bytes());
+pub(super) fn write_batches(writes: &mut Writes, batches: u64) {
+    writes.push((BATCHES.into(), Some((&batches.to_be_bytes()).into())));
 }
 
-pub(super) fn groups(db: &Db) -> Result<u64, StoreError> {
-    Ok(number(db, GROUPS)?.unwrap_or(0))
+pub(super) fn batch(writes: Writes) -> Batch {
+    let mut batch = Batch::default();
+    for (key, value) in writes {
+        match value {
+            Some(value) => batch.insert(key, value),
+            None => batch.remove(key),
+        }
+    }
+    batch
+}
+
+pub(super) fn batches(db: &Db) -> Result<u64, StoreError> {
+    Ok(number(db, BATCHES)?.unwrap_or(0))
 }
 
 pub(super) fn head(db: &Db, name: &str) -> Result<Head, StoreError> {
@@ -113,7 +129,7 @@ pub(super) fn pages(
             {
                 bytes.extend_from_slice(&part);
             }
-            Page { end, bytes: bytes.into() }
+            Page { end, bytes: codec::expand(&bytes) }
         });
         Some(page.map_err(failure))
     });
@@ -123,7 +139,7 @@ pub(super) fn pages(
 pub(super) fn checkpoint(db: &Db, name: &str, epoch: u32) -> Result<Option<Bytes>, StoreError> {
     let parts: Vec<IVec> =
         db.scan_prefix(in_epoch(b'c', name, epoch)).values().collect::<Result<_, _>>().map_err(failure)?;
-    Ok((!parts.is_empty()).then(|| parts.concat().into()))
+    Ok((!parts.is_empty()).then(|| codec::expand(&parts.concat())))
 }
 
 pub(super) fn list(db: &Db, prefix: &str, after: &str, limit: usize) -> Result<Vec<Entry>, StoreError> {

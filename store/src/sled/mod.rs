@@ -5,6 +5,7 @@ mod folder;
 mod layout;
 mod shrink;
 mod undo;
+mod witness;
 
 use std::{
     ops::Range,
@@ -14,7 +15,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use self::{
     committer::{Committer, Order, Respond},
@@ -26,7 +27,11 @@ use crate::{Append, Backend, Entry, Head, Lease, Owner, Page, StoreError, backen
 /// Callers wait for room once this many orders are queued.
 const QUEUE: usize = 4096;
 
+/// Each read takes a thread, and hundreds of them would only contend.
+const READS: usize = 8;
+
 pub(crate) struct Sled {
+    reads: Semaphore,
     orders: mpsc::Sender<Order>,
     /// The committer keeps the folder open, so that closing does not depend on who still has a clone of the store.
     folder: Weak<Folder>,
@@ -36,8 +41,12 @@ impl Sled {
     pub(crate) async fn open(dir: &Path, options: OpenOptions) -> Result<(Self, PathBuf), StoreError> {
         let folder = Arc::new(Folder::open(dir, options).await?);
         let (orders, queue) = mpsc::channel(QUEUE);
-        let opened = (Self { orders, folder: Arc::downgrade(&folder) }, folder.dir.clone());
-        std::thread::Builder::new().name("troupe-store".into()).spawn(move || Committer::new(folder).serve(queue))?;
+        let opened =
+            (Self { reads: Semaphore::new(READS), orders, folder: Arc::downgrade(&folder) }, folder.dir.clone());
+        let batches = layout::batches(&folder.db)?;
+        std::thread::Builder::new()
+            .name("troupe-store".into())
+            .spawn(move || Committer::new(folder, batches).serve(queue))?;
         Ok(opened)
     }
 
@@ -55,6 +64,7 @@ impl Sled {
         read: impl FnOnce(&sled::Db) -> Result<T, StoreError> + Send + 'static,
     ) -> Answer<'_, T> {
         Box::pin(async move {
+            let _permit = self.reads.acquire().await;
             let folder = self.folder.upgrade().ok_or_else(closed)?;
             blocking(move || read(&folder.db).map_err(|error| folder.explain(error))).await
         })
@@ -76,7 +86,7 @@ impl Backend for Sled {
     }
 
     fn append(&self, append: Append) -> Answer<'_, ()> {
-        self.order(|respond| Order::Append(append, respond))
+        self.order(|respond| Order::Append(append.compressed(), respond))
     }
 
     fn pages<'a>(&'a self, name: &'a Arc<str>, epoch: u32, offsets: Range<u64>, bytes: usize) -> Answer<'a, Vec<Page>> {

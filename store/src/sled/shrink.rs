@@ -110,6 +110,7 @@ mod tests {
 
     use super::*;
     use crate::Head;
+    use crate::conformance::noise;
 
     async fn open(dir: &TempDir) -> Store {
         Store::open(dir, OpenOptions::default()).await.unwrap()
@@ -118,7 +119,9 @@ mod tests {
     async fn replace(store: &Store, name: &str, records: usize) {
         let mut writer = store.own(&name.into()).await.unwrap();
         writer.replace();
-        (0..records).for_each(|_| writer.push(0, |bytes| bytes.extend([7; 100_000])).unwrap());
+        for _ in 0..records {
+            writer.push(0, |bytes| bytes.extend(noise(100_000))).unwrap();
+        }
         writer.label(b"label".into());
         writer.commit().await.unwrap();
     }
@@ -143,7 +146,7 @@ mod tests {
             Ok(Continue(()))
         });
         read.await.unwrap();
-        assert!(bytes == [7; 300_000]);
+        assert!(bytes == noise(100_000).repeat(3));
         assert_eq!(store.list("", "", 9).await.unwrap(), [crate::Entry { name: "kept".into(), label: "label".into() }]);
         assert!(!dir.path().join(NEW).exists() && !dir.path().join(OLD).exists());
         replace(&store, "later", 1).await;

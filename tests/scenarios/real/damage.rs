@@ -27,7 +27,13 @@ fn inflict(dir: &Path, damage: Damage, random: &mut fastrand::Rng) {
     let (key, mut bytes) = (&pages[place].0, pages[place].1.to_vec());
     let at = random.usize(..bytes.len());
     match damage {
-        Damage::FlippedBit => bytes[at] ^= 1 << random.u8(..8),
+        // A bit that is flipped in the compressed form may leave the content as it was.
+        Damage::FlippedBit => {
+            let mut page = lz4_flex::decompress_size_prepended(&bytes).unwrap();
+            let at = random.usize(..page.len());
+            page[at] ^= 1 << random.u8(..8);
+            bytes = lz4_flex::compress_prepend_size(&page);
+        }
         Damage::CutShort => bytes.truncate(at),
         Damage::AnotherPage => bytes = pages[(place + 1) % pages.len()].1.to_vec(),
         Damage::Missing => {}

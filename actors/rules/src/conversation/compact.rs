@@ -71,6 +71,7 @@ impl Conversation {
             [] => self.unanswered.clear(),
             kept => Arc::make_mut(&mut self.messages).extend_from_slice(kept),
         }
+        self.bytes = self.messages.iter().map(Message::bytes).sum();
         (self.task, self.task_at, self.summaries) = (summary.task.clone(), None, self.summaries + 1);
     }
 }

@@ -34,6 +34,8 @@ pub struct Conversation {
     task_at: Option<Offset>,
     was_cancelled: bool,
     summaries: u32,
+    /// The size of `messages`.
+    bytes: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +69,11 @@ impl Conversation {
     /// The messages. Changing the conversation while a clone of them lives copies them.
     pub fn messages(&self) -> &Arc<Vec<Message>> {
         &self.messages
+    }
+
+    /// About how many bytes the messages take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// How many summaries have replaced earlier messages since this was made.
@@ -130,6 +137,7 @@ impl Conversation {
     }
 
     fn push(&mut self, message: Message) {
+        self.bytes += message.bytes();
         let messages = Arc::make_mut(&mut self.messages);
         match (messages.last_mut(), &message) {
             // Many servers refuse two user messages in a row.
@@ -180,6 +188,8 @@ impl Conversation {
                 }
             }
         }
+        // A member holds these for as long as its model takes, and most often there is just one.
+        self.unanswered.reserve_exact(mail.len());
         self.unanswered.append(&mut mail);
         if !text.is_empty() {
             self.push(Message::User(if *self.task == text { self.task.clone() } else { text.into() }));

@@ -54,6 +54,11 @@ impl Team {
         &self.state
     }
 
+    /// Its state, to keep.
+    pub fn into_state(self) -> State {
+        self.state
+    }
+
     /// Whether it begins duties.
     pub fn is_driving(&self) -> bool {
         self.driving

@@ -118,7 +118,7 @@ impl State {
                 plan.workers.push(id);
             }
         }
-        self.members.push(member);
+        self.members.push(Box::new(member));
         Ok(())
     }
 

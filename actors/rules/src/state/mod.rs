@@ -47,7 +47,8 @@ pub struct State {
     pub(crate) at: Millis,
     /// The team's own clock at the last record. It runs only while a run does.
     pub(crate) clock: Millis,
-    pub(crate) members: Vec<Member>,
+    #[allow(clippy::vec_box, reason = "a member is large, and a growing team would copy them all")]
+    pub(crate) members: Vec<Box<Member>>,
     pub(crate) names: HashMap<Text, MemberId>,
     /// How many members of each agent have been named.
     pub(crate) counts: HashMap<Text, u32>,
@@ -174,7 +175,7 @@ impl State {
     }
 
     /// The members, in order of starting.
-    pub fn members(&self) -> &[Member] {
+    pub fn members(&self) -> &[Box<Member>] {
         &self.members
     }
 
