@@ -95,14 +95,15 @@ impl Actor for MemberActor {
         Ok(())
     }
 
-    async fn handle_supervisor_evt(
+    /// Not `async`, so that the event takes no room in every actor's future.
+    fn handle_supervisor_evt(
         &self,
         _: ActorRef<Wake>,
         event: SupervisionEvent,
         member: &mut Member,
-    ) -> Result<(), ActorProcessingErr> {
+    ) -> impl Future<Output = Result<(), ActorProcessingErr>> + Send {
         report_death(&member.cell, event);
-        Ok(())
+        std::future::ready(Ok(()))
     }
 
     /// The state travels on to the supervisor, which may be slow to drop it.

@@ -1,11 +1,11 @@
 //! Bringing what is running in line with what the state says should be: the members' actors, turns and errands.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ractor::{Actor, ActorCell, ActorId, ActorRef};
 use tracing::{Span, info_span};
 use troupe_rules::{CallId, Conversation, Duty, DutyKind, Event, MemberId, Offset, Record, RunId, State, TeamTool};
-use troupe_store::Writer;
+use troupe_store::{Reader, Writer};
 
 use crate::{
     Context, Lead,
@@ -123,6 +123,7 @@ impl Tree {
     /// Gives an actor to each member that needs one, stops the others', and begins the new turns.
     pub(crate) async fn wake_actors(&mut self, state: &State, lead: &Lead, writer: &Writer, team: &ActorCell) {
         self.enter_run(state);
+        let reader = OnceLock::new();
         // Children are started after their parents, so going backwards unloads leaves first.
         self.touched.sort_unstable();
         for place in (0..self.touched.len()).rev() {
@@ -141,7 +142,9 @@ impl Tree {
                 let _ = actor.cast(Wake::DropTurn);
             }
             if state.duty_id(id).is_some_and(|duty| slot.turn.is_none_or(|(sent, _)| sent != duty)) {
-                self.begin_turn(state, lead, writer, id);
+                let log =
+                    || (reader.get_or_init(|| writer.committed().sharing_pages()).clone(), writer.folded().last(id.0));
+                self.begin_turn(state, lead, id, log);
             }
         }
     }
@@ -164,7 +167,8 @@ impl Tree {
         }
     }
 
-    fn begin_turn(&mut self, state: &State, lead: &Lead, writer: &Writer, id: MemberId) {
+    /// `log` gives a reader, and where the member's last record is.
+    fn begin_turn(&mut self, state: &State, lead: &Lead, id: MemberId, log: impl FnOnce() -> (Reader, Option<u64>)) {
         let (Some(Duty { id: attempt, kind }), Some(kit)) = (state.duty(id), lead.kit(state, id)) else { return };
         let DutyKind::Turn { purpose, model, fallback, context_tokens, max_output_tokens } = kind else { return };
         let context = (!kit.guardrails.is_empty()).then(|| Box::new(self.context(state, id, CallId::default())));
@@ -172,7 +176,10 @@ impl Tree {
         let Some((actor, span)) = &slot.actor else { return };
         let news = match slot.news.replace(Vec::new()) {
             Some(events) => News::Events(events),
-            None => News::Log(writer.committed().clone(), writer.folded().last(id.0).unwrap_or(attempt.0)),
+            None => {
+                let (reader, last) = log();
+                News::Log(reader, last.unwrap_or(attempt.0))
+            }
         };
         let earlier = slot.turn.replace((attempt, fallback));
         let speaker = earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(state, id));

@@ -42,7 +42,8 @@ pub(crate) fn unseal(bytes: &[u8]) -> Result<&[u8], String> {
 }
 
 pub(crate) fn compress(bytes: &[u8]) -> Bytes {
-    lz4_flex::compress_prepend_size(bytes).into()
+    // A copy has no spare room.
+    Bytes::copy_from_slice(&lz4_flex::compress_prepend_size(bytes))
 }
 
 /// Undoes [`compress`]. Damaged input gives no bytes, which then fail their checksum as any other damage does.

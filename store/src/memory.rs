@@ -13,6 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::{
     Append, Backend, Entry, Head, Lease, Owner, Page, StoreError,
     backend::{Answer, gather},
+    codec,
 };
 
 #[derive(Default)]
@@ -23,9 +24,27 @@ pub(crate) struct Memory {
 #[derive(Default)]
 struct Log {
     lease: Lease,
-    pages: Vec<Page>,
-    checkpoint: Option<Bytes>,
+    /// Each with its end.
+    pages: Vec<(u64, Held)>,
+    checkpoint: Option<Held>,
     label: Bytes,
+}
+
+/// Bytes that are compressed if there are enough of them to gain by it.
+struct Held {
+    bytes: Bytes,
+    compressed: bool,
+}
+
+impl Held {
+    fn new(bytes: Bytes) -> Self {
+        let compressed = bytes.len() >= 4096;
+        Self { bytes: if compressed { codec::compress(&bytes) } else { bytes }, compressed }
+    }
+
+    fn get(&self) -> Bytes {
+        if self.compressed { codec::expand(&self.bytes) } else { self.bytes.clone() }
+    }
 }
 
 impl Memory {
@@ -70,8 +89,8 @@ impl Backend for Memory {
                 *log = Log { lease: log.lease, ..Log::default() };
             }
             log.lease.head = append.head;
-            log.pages.extend(append.pages);
-            log.checkpoint = append.checkpoint.or(log.checkpoint.take());
+            log.pages.extend(append.pages.into_iter().map(|page| (page.end, Held::new(page.bytes))));
+            log.checkpoint = append.checkpoint.map(Held::new).or(log.checkpoint.take());
             if let Some(label) = append.label {
                 log.label = label;
             }
@@ -82,13 +101,13 @@ impl Backend for Memory {
     fn pages<'a>(&'a self, name: &'a Arc<str>, epoch: u32, offsets: Range<u64>, bytes: usize) -> Answer<'a, Vec<Page>> {
         self.with(name, |log| {
             let pages = if log.lease.head.epoch == epoch { &log.pages[..] } else { &[] };
-            let first = pages.partition_point(|page| page.end <= offsets.start);
-            gather(pages[first..].iter().cloned().map(Ok), offsets, bytes)
+            let first = pages.partition_point(|(end, _)| *end <= offsets.start);
+            gather(pages[first..].iter().map(|(end, held)| Ok(Page { end: *end, bytes: held.get() })), offsets, bytes)
         })
     }
 
     fn checkpoint<'a>(&'a self, name: &'a Arc<str>, epoch: u32) -> Answer<'a, Option<Bytes>> {
-        self.with(name, |log| Ok(log.checkpoint.clone().filter(|_| log.lease.head.epoch == epoch)))
+        self.with(name, |log| Ok(log.checkpoint.as_ref().filter(|_| log.lease.head.epoch == epoch).map(Held::get)))
     }
 
     fn list<'a>(&'a self, prefix: &'a str, after: &'a str, limit: usize) -> Answer<'a, Vec<Entry>> {

@@ -1,7 +1,12 @@
 //! Reading a log: in order, one stream alone, or folded into a state.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{
+    collections::VecDeque,
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{Backend, Head, Page, Record, StoreError, codec};
@@ -11,6 +16,12 @@ const BATCH_BYTES: usize = 1 << 20;
 
 /// The most records that are fetched at once when reading a stream backwards.
 const MOST_REACH: u64 = 1024;
+
+/// How many pages, of at most what size, readers pass on to each other.
+const NEARBY: (usize, usize) = (128, 32 << 10);
+
+/// Pages with the offsets that they hold, newest first.
+type Nearby = Mutex<VecDeque<(Range<u64>, Page)>>;
 
 /// A state that is rebuilt from a log.
 pub trait Fold: Send {
@@ -67,9 +78,21 @@ pub struct Reader {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) name: Arc<str>,
     pub(crate) head: Head,
+    nearby: Option<Arc<Nearby>>,
 }
 
 impl Reader {
+    pub(crate) fn new(backend: Arc<dyn Backend>, name: Arc<str>, head: Head) -> Self {
+        Self { backend, name, head, nearby: None }
+    }
+
+    /// The same reader, whose clones pass their last pages on to each other as they read streams backwards.
+    ///
+    /// Streams that were written side by side then cost about one fetch for each page, not one for each record.
+    pub fn sharing_pages(&self) -> Self {
+        Self { nearby: Some(Arc::default()), ..self.clone() }
+    }
+
     /// The log's name.
     pub fn name(&self) -> &Arc<str> {
         &self.name
@@ -116,11 +139,7 @@ impl Reader {
         // stream's, so a dense stream takes few fetches, and a sparse one reads little that it does not need.
         let mut reach = 0;
         while let Some(wanted) = next {
-            let from = wanted.saturating_sub(reach);
-            let mut pages = self.pages(from, wanted + 1, BATCH_BYTES).await?;
-            if pages.last().is_some_and(|page| page.end <= wanted) {
-                pages = self.pages(wanted, wanted + 1, 0).await?;
-            }
+            let pages = self.pages_up_to(wanted, reach).await?;
             let (mut holds, mut found) = (wanted, 0);
             for page in pages.iter().rev() {
                 let records = self.records_from(page, holds)?;
@@ -160,6 +179,27 @@ impl Reader {
             Ok(ControlFlow::Continue(()))
         })
         .await
+    }
+
+    /// The page that holds `wanted`, after any that are fetched with it for the `reach` records before.
+    async fn pages_up_to(&self, wanted: u64, reach: u64) -> Result<Vec<Page>, StoreError> {
+        let near = |nearby: &Arc<Nearby>| {
+            nearby.lock().iter().find(|(offsets, _)| offsets.contains(&wanted)).map(|(_, page)| page.clone())
+        };
+        if let Some(page) = self.nearby.as_ref().and_then(near) {
+            return Ok(vec![page]);
+        }
+        let mut pages = self.pages(wanted.saturating_sub(reach), wanted + 1, BATCH_BYTES).await?;
+        if pages.last().is_some_and(|page| page.end <= wanted) {
+            pages = self.pages(wanted, wanted + 1, 0).await?;
+        }
+        if let (Some(nearby), Some(page)) = (&self.nearby, pages.last().filter(|page| page.bytes.len() <= NEARBY.1)) {
+            let offsets = self.records_from(page, wanted)?[0].offset..page.end;
+            let mut nearby = nearby.lock();
+            nearby.truncate(NEARBY.0 - 1);
+            nearby.push_front((offsets, page.clone()));
+        }
+        Ok(pages)
     }
 
     /// At least one page.

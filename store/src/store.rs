@@ -44,13 +44,13 @@ impl Store {
 
     /// A log as far as it is durable now. An unused name gives an empty log.
     pub async fn read(&self, name: &Arc<str>) -> Result<Reader, StoreError> {
-        Ok(Reader { head: self.backend.head(name).await?, backend: self.backend.clone(), name: name.clone() })
+        Ok(Reader::new(self.backend.clone(), name.clone(), self.backend.head(name).await?))
     }
 
     /// Takes a log over from any earlier owner. Call [`Writer::recover`] or [`Writer::replace`] before appending.
     pub async fn own(&self, name: &Arc<str>) -> Result<Writer, StoreError> {
         let lease = self.backend.acquire(name).await?;
-        Ok(Writer::new(Reader { backend: self.backend.clone(), name: name.clone(), head: lease.head }, lease))
+        Ok(Writer::new(Reader::new(self.backend.clone(), name.clone(), lease.head), lease))
     }
 
     /// Up to `limit` logs whose names start with `prefix` and come after `after`, in order of name.

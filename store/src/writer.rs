@@ -87,7 +87,7 @@ impl Writer {
         write(&mut bytes);
         codec::seal(&mut bytes);
         (self.folded.tail_bytes, self.folded.checkpoint_bytes) = (0, bytes.len());
-        self.checkpoint = (bytes.len() <= codec::RECORD_BYTES).then(|| bytes.into_boxed_slice().into());
+        self.checkpoint = (bytes.len() <= codec::RECORD_BYTES).then(|| bytes.into());
     }
 
     /// Writes what was gathered, atomically, and returns once it is durable.

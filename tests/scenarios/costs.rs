@@ -73,3 +73,19 @@ async fn followers_that_keep_up_get_what_the_store_holds_without_reading_it() {
     let stored: Vec<_> = stage.team.events(Some(from)).try_collect().await.unwrap();
     assert!(seen.iter().zip(&stored).all(|(items, stored)| items.iter().all(|item| item == stored)));
 }
+
+#[apply(scenario!)]
+async fn members_that_are_recovered_together_share_the_pages_that_they_read() {
+    let ((store, counts), gate) = (counted(), Gate::new());
+    let worker = Agent::new("worker", &script![after(&gate, end())]);
+    let lead = Agent::new("lead", &script![together(vec![start("worker"); 200]), end()]).starts([worker]);
+    let limits = Limits::new().max_instances(201).max_concurrent(201);
+    let mut stage = Stage::on(store, Lead::new(lead).limits(limits).budget(Budget::new().turns(1000))).await;
+    stage.team.submit("Go.").await.accepted();
+    gate.reached(200).await;
+    counts.pages_read.store(0, Relaxed);
+    stage.restart().await;
+    gate.reached(400).await;
+    let read = counts.pages_read.load(Relaxed);
+    assert!(read < 200, "{read} pages were read");
+}
