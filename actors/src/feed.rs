@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures_util::Stream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast::error::RecvError;
 use troupe_rules::{Event, MemberId, Millis, Offset, Record, RunId, State, Text};
@@ -22,8 +23,9 @@ use crate::{
 const PAGE: (usize, usize) = (1000, 1 << 20);
 
 /// A place in a team's feed, written `<epoch>:<offset>`. Reading after it has no gap and no repeat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
+#[schemars(inline, extend("pattern" = "^[0-9]+:[0-9]+$"), example = &"1:7")]
 pub struct Cursor {
     /// Rises when the team's log is replaced.
     pub epoch: u32,
@@ -64,7 +66,7 @@ impl TryFrom<String> for Cursor {
 }
 
 /// One item of a team's feed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Item {
     /// Its place.
@@ -103,7 +105,7 @@ impl Item {
 }
 
 /// Consecutive items of a feed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Page {
     /// The items.
     pub items: Vec<Item>,
@@ -116,7 +118,7 @@ pub struct Page {
 }
 
 /// A piece of an answer as it is written. Deltas are not stored, and those of a failed attempt come to nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Delta {
     /// More text.

@@ -223,6 +223,18 @@ impl Host {
         self.0.leads.get(name)
     }
 
+    /// The names of the registered leads, in order.
+    pub fn leads(&self) -> Vec<Text> {
+        let mut names: Vec<_> = self.0.leads.keys().cloned().collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// Whether it has begun to shut down.
+    pub fn is_draining(&self) -> bool {
+        self.0.is_draining()
+    }
+
     /// How much is going on now.
     pub fn load(&self) -> Load {
         let Shared { model_calls, tool_calls, loaded_teams, .. } = &*self.0;

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use troupe_rules::{Conversation, Event, MemberId, Millis, Offset, Record, RunId, RunStatus, State, Text, Usage};
 use troupe_store::{self as store, Fold, Reader, StoreError, Writer, codec};
@@ -57,7 +58,7 @@ pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> R
 }
 
 /// A team in a listing, as of the last change in how its run stands.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Listed {
     /// The team's name.

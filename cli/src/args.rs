@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand, ValueHint};
 
-use crate::commands::{ask, check, completions, events, init, operate, run, show};
+use crate::commands::{ask, check, completions, events, init, operate, run, serve, show};
 
 const STORE: &str = ".troupe";
 const TENANT: &str = "local";
@@ -27,6 +27,8 @@ pub(crate) enum Command {
     Run(run::Run),
     /// Go on after a crash, a stop, an approval or a raised budget
     Resume(run::Resume),
+    /// Serve teams over HTTP, with a dashboard
+    Serve(serve::Serve),
     /// Send a member a message
     Send(operate::Send),
     /// Ask a member a question, and print its answer

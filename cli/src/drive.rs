@@ -1,11 +1,5 @@
 //! A run from start to end: its progress, signals, result and exit code.
 
-use std::time::Duration;
-
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    time::timeout,
-};
 use troupe::{Error, Prompt, Runtime, Team, TeamView};
 
 use crate::{
@@ -14,10 +8,8 @@ use crate::{
     output,
     progress::Progress,
     render::{outcome, text},
+    signals::{Signals, shut_down},
 };
-
-/// How long the last signal leaves for killing tools' processes, which would otherwise outlive this one.
-const KILLING: Duration = Duration::from_millis(200);
 
 /// Whether `troupe resume` can go on with a team, which takes a team file and a store on disk.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,13 +44,7 @@ pub(crate) async fn attend(
         exit = signals.next() => Err(exit),
     };
     // The store is let go before the result is printed, so that a pager does not keep others out of it.
-    tokio::select! {
-        () = wind_down(runtime, progress, &rested) => {}
-        exit = signals.next() => {
-            let _ = timeout(KILLING, runtime.shutdown_within(Duration::ZERO)).await;
-            exit.now()
-        }
-    }
+    signals.unless_hurried(runtime, wind_down(runtime, progress, &rested)).await;
     // Printing can block, and these signals no longer end the process by themselves.
     tokio::spawn(async move { signals.next().await.now() });
 
@@ -93,41 +79,8 @@ pub(crate) fn conclude(globals: &Globals, view: &TeamView, resumable: Resumable)
 
 /// Ends the progress and shuts down.
 async fn wind_down(runtime: &Runtime, progress: Progress, rested: &Result<Result<TeamView, Error>, Exit>) {
-    let shut_down = || {
-        let runtime = runtime.clone();
-        tokio::spawn(async move { runtime.shutdown().await })
-    };
     // Progress reads the store, so it ends first. But after a signal, a stderr that nobody reads must hold nothing up.
-    let begun = rested.is_err().then(shut_down);
+    let begun = rested.is_err().then(|| shut_down(runtime));
     progress.finish(rested.iter().flatten().next()).await;
-    let mut shutdown = begun.unwrap_or_else(shut_down);
-    if timeout(output::NOTICEABLE, &mut shutdown).await.is_err() {
-        let load = runtime.load();
-        if let calls @ 1.. = load.model_calls + load.tool_calls {
-            let calls = text::counted(calls as u64, "call");
-            output::note(format!("Letting {calls} finish, for up to 10 s. Press Ctrl-C to exit at once."));
-        }
-        let _ = shutdown.await;
-    }
-}
-
-struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-}
-
-impl Signals {
-    fn listen() -> Result<Self, Fault> {
-        let listen =
-            |kind| signal(kind).map_err(|error| Fault::failed("failed", format!("can't take signals: {error}")));
-        Ok(Self { interrupt: listen(SignalKind::interrupt())?, terminate: listen(SignalKind::terminate())? })
-    }
-
-    async fn next(&mut self) -> Exit {
-        let kind = tokio::select! {
-            _ = self.interrupt.recv() => SignalKind::interrupt(),
-            _ = self.terminate.recv() => SignalKind::terminate(),
-        };
-        Exit::of_signal(kind.as_raw_value())
-    }
+    begun.unwrap_or_else(|| shut_down(runtime)).await;
 }

@@ -8,9 +8,11 @@ mod demo;
 mod drive;
 mod exit;
 mod history;
+mod listen;
 mod output;
 mod progress;
 mod render;
+mod signals;
 mod store;
 mod warnings;
 
@@ -18,7 +20,7 @@ use clap::Parser;
 
 use crate::{
     args::{Args, Command, Globals},
-    commands::{ask, check, completions, events, init, list, operate, run, show},
+    commands::{ask, check, completions, events, init, list, operate, run, serve, show},
     exit::Ending,
 };
 
@@ -39,6 +41,7 @@ async fn dispatch(globals: &Globals, command: Command) -> Ending {
     match command {
         Command::Run(args) => run::run(globals, args).await,
         Command::Resume(args) => run::resume(globals, args).await,
+        Command::Serve(args) => serve::serve(globals, args).await,
         Command::Send(args) => operate::send(globals, args).await,
         Command::Ask(args) => ask::ask(globals, args).await,
         Command::Cancel(args) => operate::cancel(globals, args).await,

@@ -73,9 +73,13 @@ pub(crate) fn without_leads(globals: &Globals, store: Store) -> Result<Runtime, 
 }
 
 fn as_user(globals: &Globals, runtime: &Runtime) -> Runtime {
+    runtime.tenant(&globals.tenant).principal(&user())
+}
+
+/// Who this command's calls are logged under.
+pub(crate) fn user() -> String {
     // A container's user often has no name.
-    let user = whoami::username().unwrap_or_else(|_| format!("uid-{}", rustix::process::getuid().as_raw()));
-    runtime.tenant(&globals.tenant).principal(&user)
+    whoami::username().unwrap_or_else(|_| format!("uid-{}", rustix::process::getuid().as_raw()))
 }
 
 fn folder(globals: &Globals) -> Result<&Path, Fault> {

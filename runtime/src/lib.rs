@@ -29,6 +29,8 @@ mod http_client;
 pub mod mcp;
 pub mod openai;
 mod runtime;
+#[cfg(feature = "server")]
+pub mod server;
 mod socket;
 mod team;
 mod team_file;

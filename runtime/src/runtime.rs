@@ -234,6 +234,11 @@ impl Runtime {
         }
     }
 
+    /// The names of the registered leads, in order.
+    pub fn leads(&self) -> Vec<Text> {
+        self.host().map(Host::leads).unwrap_or_default()
+    }
+
     /// How much is going on now in this process.
     pub fn load(&self) -> Load {
         self.host().map(Host::load).unwrap_or_default()

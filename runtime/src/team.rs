@@ -88,6 +88,11 @@ impl Team {
         self.view_from(Operation::Run(Order::Resume(budget))).await
     }
 
+    /// Resumes as [`Team::resume_with`] does, but returns as soon as that is on disk.
+    pub async fn submit_resume(&self, budget: Budget) -> Decided<RunId> {
+        extract!(self.perform(Operation::Submit(Order::Resume(budget))).await?, Response::Accepted(Accepted::Run(run)) => run)
+    }
+
     /// Starts a member under the lead, as the lead's own `start` would. Outside a run it opens one.
     pub async fn start(&self, start: Start) -> Decided<Started> {
         extract!(self.perform(Operation::Submit(Order::Start(start))).await?, Response::Accepted(Accepted::Started(member)) => member)
@@ -185,7 +190,7 @@ impl Team {
         Ok(extract!(self.perform(Operation::Cursor).await?, Response::Cursor(cursor) => cursor)??)
     }
 
-    async fn page(&self, operation: Operation) -> Result<Page, Error> {
+    pub(crate) async fn page(&self, operation: Operation) -> Result<Page, Error> {
         Ok(extract!(self.perform(operation).await?, Response::Page(page) => page)??)
     }
 

@@ -36,6 +36,7 @@ mod random_bills;
 mod real;
 mod reports;
 mod runs;
+mod server;
 mod simulation;
 mod slots;
 mod spans;

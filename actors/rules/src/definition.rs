@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Budget, Json, Millis, ModelInfo, TeamTool, Text, ToolSpec, briefing};
@@ -351,7 +352,7 @@ impl Role {
 }
 
 /// What a starter chose for a specialist or a sub-agent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {
     /// Added instructions.
     pub instructions: Option<Text>,

@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::Add, str::FromStr, sync::Arc, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Text that is cheap to clone.
@@ -22,7 +23,8 @@ impl MemberId {
 }
 
 /// A record's place in its team's feed, from 0. Mail, reports and duties are known by the offset that made them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Offset(pub u64);
 
 impl fmt::Display for Offset {
@@ -32,7 +34,8 @@ impl fmt::Display for Offset {
 }
 
 /// A run's number in its team, from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct RunId(pub u32);
 
 /// A tool call's number in its team. It shows as nine letters and digits, which every provider accepts.
@@ -79,7 +82,8 @@ impl TryFrom<String> for AskId {
 }
 
 /// Milliseconds: a span, a wall time since 1970, or a reading of a team's own clock.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Millis(pub u64);
 
 impl Millis {

@@ -18,6 +18,7 @@ mod envelope;
 mod event;
 mod ids;
 mod json;
+mod json_schema;
 mod message;
 mod refusal;
 mod replay;

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{Json, Text, Usage, refusal::display_as_json_name};
 
 /// How a member stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// It has work, and is waiting for a slot, a reservation or a retry.
@@ -34,7 +35,7 @@ pub enum Status {
 }
 
 /// How a piece of work, or a member, came to an end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReportStatus {
     /// The work is done.
@@ -52,7 +53,7 @@ pub enum ReportStatus {
 }
 
 /// How a run stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     /// It has work that can go on.
@@ -84,7 +85,7 @@ impl RunStatus {
 display_as_json_name!(Status, ReportStatus, RunStatus);
 
 /// Why a member or a run ended badly.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[error("{code}: {message}")]
 pub struct Failure {
     /// Why, for programs: `model_error`, `crash_loop`, `budget_exhausted` and so on.
@@ -167,7 +168,7 @@ impl<'de> Deserialize<'de> for Output {
 }
 
 /// What a member's parent is told when it finishes a piece of work, or ends.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// The member.

@@ -10,5 +10,6 @@ pub(crate) mod list;
 mod name;
 pub(crate) mod operate;
 pub(crate) mod run;
+pub(crate) mod serve;
 pub(crate) mod show;
 mod steps;

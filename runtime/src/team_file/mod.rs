@@ -3,6 +3,7 @@
 //! A file is turned into calls of the same builders that Rust code uses, so one set of checks serves both. A fault is
 //! named by its keys until the last moment, when [`Source`] finds its line.
 
+mod access;
 mod agents;
 mod error;
 mod excerpt;

@@ -93,6 +93,10 @@ fn offset(value: &DeValue<'_>, path: &[String]) -> Option<usize> {
             let (key, value) = table.get_key_value(name.as_str())?;
             offset(value.get_ref(), rest).or(Some(key.span().start))
         }
+        DeValue::Array(tables) if !rest.is_empty() => {
+            let table = tables.get(name.parse::<usize>().ok()?)?;
+            offset(table.get_ref(), rest).or(Some(table.span().start))
+        }
         // Of an entry that is repeated, the later one is at fault.
         DeValue::Array(entries) => {
             entries.iter().rfind(|entry| entry.get_ref().as_str() == Some(name)).map(|entry| entry.span().start)

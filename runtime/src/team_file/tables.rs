@@ -37,6 +37,7 @@ pub(super) struct Team {
     pub(super) tools: BTreeMap<String, ToolTable>,
     pub(super) mcp: BTreeMap<String, McpTable>,
     pub(super) agents: BTreeMap<String, AgentTable>,
+    pub(super) access: Vec<super::access::AccessTable>,
 }
 
 impl Team {
@@ -49,6 +50,7 @@ impl Team {
             ("models", self.models.len()),
             ("tools", self.tools.len()),
             ("mcp", self.mcp.len()),
+            ("access", self.access.len()),
         ];
         let mut counts = tables.into_iter().chain(lists.map(|(key, list)| (key, list.len())));
         if let Some((key, count)) = counts.find(|(_, count)| *count > ENTRIES) {

@@ -1,5 +1,6 @@
 //! What an operator sees of a team.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::{
 };
 
 /// A team as it stands: its last run's outcome, and its tree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TeamView {
     /// The team's name.
@@ -59,7 +60,7 @@ impl TeamView {
 }
 
 /// One member as it stands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct MemberView {
     /// Its name.
@@ -89,7 +90,7 @@ pub struct MemberView {
 }
 
 /// A call that waits for a decision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Approval {
     /// What to approve or deny it by.
@@ -109,7 +110,7 @@ pub struct Approval {
 }
 
 /// How a question stands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Answer {
     /// How it was settled, or none while it is open.
@@ -124,7 +125,7 @@ pub struct Answer {
 }
 
 /// What a wait found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "status", rename = "waited")]
 #[non_exhaustive]
 pub struct Waited<R = Report> {

@@ -1,0 +1,47 @@
+//! `serve`.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use clap::ValueHint;
+use troupe::{Capacity, Runtime, TeamFile, server::Server};
+
+use crate::{
+    args::Globals,
+    exit::Ending,
+    listen::{self, Listener},
+    store::{self, IfMissing},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    /// The team file
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// The address and port to listen on. Port 0 takes any that is free
+    #[arg(long, value_name = "ADDR", default_value = listen::DEFAULT, value_parser = listen::address)]
+    listen: SocketAddr,
+    /// The root of the file tools
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    workspace: Option<PathBuf>,
+    /// The most model calls at once, across all teams
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().model_calls)]
+    model_calls: usize,
+    /// The most tool calls at once, across all teams
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().tool_calls)]
+    tool_calls: usize,
+    /// The most teams that run at once. The work of others waits
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().loaded_teams)]
+    loaded_teams: usize,
+}
+
+pub(crate) async fn serve(globals: &Globals, args: Serve) -> Ending {
+    let Serve { file, listen, workspace, model_calls, tool_calls, loaded_teams } = args;
+    let file = workspace.iter().fold(TeamFile::load(file)?, TeamFile::workspace);
+    let (lead, tokens) = (file.lead()?, file.tokens()?);
+    let builder = Runtime::builder().lead(lead).capacity(Capacity { model_calls, tool_calls, loaded_teams }).socket();
+    // The store comes first: a server that is being replaced lets go of it and of its port together.
+    let runtime = builder.on(store::hold(globals, IfMissing::Create).await?)?;
+    let listener = Listener::bind(globals, listen, Server::new(&runtime), tokens).await?;
+    listener.announce(globals, "")?;
+    listener.serve(&runtime).await
+}

@@ -1,0 +1,105 @@
+//! Who a request comes from.
+
+use axum::http::{HeaderMap, Method, StatusCode, header::AUTHORIZATION, request::Parts};
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+use troupe_actors::TeamKey;
+
+use super::problem::Problem;
+use crate::{Error, Text, size};
+
+/// A shorter token could be guessed.
+const TOKEN_CHARS: usize = 16;
+
+/// A principal of a tenant.
+///
+/// To use your own authentication, insert one into a request's extensions before it reaches the router.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caller {
+    pub(super) tenant: Text,
+    pub(super) principal: Text,
+}
+
+impl Caller {
+    /// Someone who sees the teams of `tenant`, and whose calls are logged under `principal`.
+    pub fn new(tenant: &str, principal: &str) -> Result<Self, Error> {
+        TeamKey::new(tenant, "any")?;
+        if principal.trim().is_empty() || principal.len() > size::KEY_BYTES {
+            return Err(Error::Invalid(format!("a principal's name takes 1 to {} bytes", size::KEY_BYTES)));
+        }
+        Ok(Self { tenant: tenant.into(), principal: principal.into() })
+    }
+
+    /// Whose teams they see.
+    pub fn tenant(&self) -> &str {
+        &self.tenant
+    }
+
+    /// Who their calls are logged under.
+    pub fn principal(&self) -> &str {
+        &self.principal
+    }
+}
+
+/// Bearer tokens, and whose each is.
+#[derive(Debug, Default)]
+pub struct Tokens(Vec<(SecretString, Caller)>);
+
+impl Tokens {
+    /// No tokens.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes a request with `Authorization: Bearer SECRET` to come from `caller`.
+    ///
+    /// The secret must be at least 16 visible ASCII characters, and belong to no other caller.
+    pub fn add(&mut self, secret: &str, caller: Caller) -> Result<(), Error> {
+        // A token that was read from a file often ends with its line.
+        let secret = secret.trim();
+        if secret.len() < TOKEN_CHARS || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::Invalid(format!(
+                "a token must be at least {TOKEN_CHARS} visible ASCII characters; `openssl rand -hex 24` makes one"
+            )));
+        }
+        if let Some(Caller { tenant, principal }) = self.find(secret) {
+            return Err(Error::Invalid(format!("{principal} of {tenant} has the same token; give each its own")));
+        }
+        self.0.push((secret.into(), caller));
+        Ok(())
+    }
+
+    fn find(&self, given: &str) -> Option<&Caller> {
+        let is_given = |secret: &SecretString| secret.expose_secret().as_bytes().ct_eq(given.as_bytes()).into();
+        self.0.iter().find(|(secret, _)| is_given(secret)).map(|(_, caller)| caller)
+    }
+
+    pub(super) fn caller(&self, request: &Parts) -> Result<Caller, Problem> {
+        if let Some(caller) = request.extensions.get::<Caller>() {
+            return if may_be_forged(request) {
+                Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", "a page of another site can't make this call"))
+            } else {
+                Ok(caller.clone())
+            };
+        }
+        let unauthorized = |message| Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", message);
+        let given = bearer(&request.headers).ok_or_else(|| unauthorized("send `Authorization: Bearer TOKEN`"))?;
+        self.find(given).cloned().ok_or_else(|| unauthorized("the token is not one of this server's"))
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
+/// The application may go by a cookie, which a browser also sends with a form on another site's page.
+fn may_be_forged(request: &Parts) -> bool {
+    let from_elsewhere = request.headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
+    from_elsewhere && request.method != Method::GET && bearer(&request.headers).is_none()
+}
