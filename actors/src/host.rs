@@ -16,7 +16,7 @@ use troupe_rules::{Text, size};
 use troupe_store::Store;
 
 use crate::{
-    Clock, Error, Lead, Observer, Surroundings,
+    Clock, Error, Lead, MakeMeter, Meter, Observer, Surroundings,
     cell::{Cell, Input},
     limiter::Limiter,
     recent::Recent,
@@ -110,6 +110,10 @@ pub struct Options {
     pub surroundings: Surroundings,
     /// Sees its commits.
     pub observer: Option<Arc<dyn Observer>>,
+    /// Makes its meter.
+    pub meter: Option<MakeMeter>,
+    /// Whether its spans hold what was said.
+    pub traces_content: bool,
 }
 
 /// Runs teams. Dropping it stops them where they are, as the death of the process would.
@@ -122,6 +126,8 @@ pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) surroundings: Arc<Surroundings>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) meter: Option<Box<dyn Meter>>,
+    pub(crate) traces_content: bool,
     pub(crate) model_calls: Arc<Limiter>,
     pub(crate) tool_calls: Arc<Limiter>,
     pub(crate) loaded_teams: Arc<Limiter>,
@@ -183,13 +189,15 @@ impl Host {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(store: Store, options: Options) -> Self {
-        let Options { leads, capacity, clock, mut surroundings, observer } = options;
+        let Options { leads, capacity, clock, mut surroundings, observer, meter, traces_content } = options;
         surroundings.store_dir = store.dir().map(Into::into);
         let named = |lead: Lead| Some((lead.definitions.agents.first()?.name.clone(), Arc::new(lead)));
         let tasks = TaskTracker::new();
         tasks.close();
         Self(Arc::new(Shared {
             store,
+            meter: meter.map(|make| make(&leads)),
+            traces_content,
             leads: leads.into_iter().filter_map(named).collect(),
             recent: Recent::default(),
             clock,

@@ -33,6 +33,7 @@ pub(crate) async fn keep(cell: Arc<Cell>) {
             }
         }
         let exit = incarnate(&cell, permit.is_some()).await;
+        shared.count_exit(exit.as_ref());
         crowded = matches!(exit, Some(Exit::Crowded));
         let error = match exit {
             Some(Exit::Failed(error)) => Some(error),

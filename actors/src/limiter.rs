@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use troupe_rules::Text;
 
-use crate::TeamKey;
+use crate::{Slots, TeamKey};
 
 pub(crate) struct Limiter {
     most: usize,
@@ -30,6 +30,13 @@ impl Limiter {
 
     pub(crate) fn held(&self) -> usize {
         self.inner.lock().held
+    }
+
+    /// Waiters that gave up stay in the queue until their turn, so they are counted here and not as they come and go.
+    pub(crate) fn slots(&self) -> Slots {
+        let inner = self.inner.lock();
+        let waiters = inner.waiting.lanes.values().flat_map(|tenant| tenant.lanes.values()).flatten();
+        Slots { capacity: self.most, in_use: inner.held, waiting: waiters.filter(|it| !it.is_closed()).count() }
     }
 
     pub(crate) async fn acquire(self: &Arc<Self>, key: &TeamKey) -> Permit {

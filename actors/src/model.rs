@@ -20,6 +20,20 @@ pub trait Model: Send + Sync + 'static {
     fn fallback(&self) -> Option<AnyModel> {
         None
     }
+
+    /// Who serves it, for traces.
+    fn provider(&self) -> Provider<'_> {
+        Provider { name: "custom", server: None }
+    }
+}
+
+/// Who serves a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Provider<'a> {
+    /// The API that it speaks, as OpenTelemetry's `gen_ai.provider.name` has it: `openai`, `anthropic` and so on.
+    pub name: &'a str,
+    /// Its host and port.
+    pub server: Option<(&'a str, u16)>,
 }
 
 /// A model of any type.
@@ -45,6 +59,10 @@ impl Model for AnyModel {
     fn fallback(&self) -> Option<AnyModel> {
         self.0.erased_fallback()
     }
+
+    fn provider(&self) -> Provider<'_> {
+        self.0.erased_provider()
+    }
 }
 
 impl fmt::Debug for AnyModel {
@@ -57,6 +75,7 @@ trait Erased: Send + Sync {
     fn erased_info(&self) -> ModelInfo;
     fn erased_call(&self, request: Request) -> BoxFuture<'_, Result<Reply, ModelError>>;
     fn erased_fallback(&self) -> Option<AnyModel>;
+    fn erased_provider(&self) -> Provider<'_>;
 }
 
 impl<M: Model> Erased for M {
@@ -70,6 +89,10 @@ impl<M: Model> Erased for M {
 
     fn erased_fallback(&self) -> Option<AnyModel> {
         self.fallback()
+    }
+
+    fn erased_provider(&self) -> Provider<'_> {
+        self.provider()
     }
 }
 

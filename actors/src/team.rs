@@ -1,6 +1,6 @@
 //! The team's actor. It takes all the input that is waiting, decides it, commits once, and only then acts.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
 use futures_util::FutureExt;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
@@ -111,7 +111,9 @@ impl Incarnation {
             let before = loaded.writer.head();
             let bytes = log::write(&mut loaded.writer, loaded.team.state(), &loaded.records)?;
             carried.in_doubt = Some((before, loaded.writer.head()));
+            let timed = cell.shared.meter.as_deref().map(|meter| (meter, Instant::now()));
             loaded.writer.commit().await?;
+            timed.inspect(|(meter, began)| meter.committed(loaded.team.state(), &loaded.records, began.elapsed()));
             carried.progressed = true;
             cell.tail.extend(before.epoch, loaded.team.state(), &loaded.records, bytes);
             match cell.shared.observer.as_ref().map(|it| it.committed(&cell.key, loaded.team.state(), &loaded.records))
@@ -134,7 +136,7 @@ impl Incarnation {
         let state = team.state();
         carried.acknowledge();
         carried.unsent = None;
-        tree.take_in(records);
+        tree.take_in(state, records, team.is_driving());
         tree.send_errands(state, lead.as_deref(), writer, &mut carried.errands);
         if let Some(lead) = lead.as_deref().filter(|_| team.is_driving() || state.has_duties()) {
             tree.wake_actors(state, lead, writer, myself).await;

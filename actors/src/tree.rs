@@ -3,8 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use ractor::{Actor, ActorCell, ActorId, ActorRef};
-use tracing::{Span, info_span};
-use troupe_rules::{CallId, Conversation, Duty, DutyKind, Event, MemberId, Offset, Record, RunId, State, TeamTool};
+use troupe_rules::{CallId, Conversation, DutyKind, Event, MemberId, Offset, Record, RunId, State, TeamTool};
 use troupe_store::{Reader, Writer};
 
 use crate::{
@@ -13,6 +12,7 @@ use crate::{
     context::RunScope,
     errand::{Errand, Sent, Source},
     member::{MemberActor, News, Turn, Wake},
+    spans::Spans,
 };
 
 pub(crate) struct Tree {
@@ -21,12 +21,13 @@ pub(crate) struct Tree {
     slots: Vec<Slot>,
     /// The members that the last commit concerned.
     touched: Vec<MemberId>,
-    run: Option<(RunId, Arc<RunScope>, Span)>,
+    run: Option<(RunId, Arc<RunScope>)>,
+    spans: Spans,
 }
 
 #[derive(Default)]
 struct Slot {
-    actor: Option<(ActorRef<Wake>, Span)>,
+    actor: Option<ActorRef<Wake>>,
     /// Events that its actor has yet to see. With none, the actor must read the whole log.
     news: Option<Vec<(Offset, Event)>>,
     /// The last turn that the actor was sent, and the place of its model in the chain.
@@ -37,7 +38,7 @@ struct Slot {
 
 impl Tree {
     pub(crate) fn new(cell: Arc<Cell>, state: &State) -> Self {
-        let mut tree = Self { cell, slots: Vec::new(), touched: Vec::new(), run: None };
+        let mut tree = Self { cell, slots: Vec::new(), touched: Vec::new(), run: None, spans: Spans::default() };
         for id in 0..state.members().len() as u32 {
             tree.touch(MemberId(id));
         }
@@ -56,7 +57,8 @@ impl Tree {
     }
 
     /// Takes the records of a commit, which is left empty.
-    pub(crate) fn take_in(&mut self, records: &mut Vec<Record>) {
+    pub(crate) fn take_in(&mut self, state: &State, records: &mut Vec<Record>, is_driving: bool) {
+        self.spans.take_in(&self.cell, state, records, is_driving);
         for Record { offset, member, event, .. } in records.drain(..) {
             let slot = self.touch(member);
             match event {
@@ -113,7 +115,7 @@ impl Tree {
                 let members = children.filter(|child| !child.role().is_sub_agent());
                 context.children = members.map(|child| (child.name().clone(), child.is_busy())).collect();
             }
-            let span = info_span!(parent: self.span(id), "tool", member = %state[id].name(), tool, call = %call);
+            let span = self.spans.errand(state, id, &duty);
             *sent = Some(
                 Errand { cell: self.cell.clone(), member: id, duty, kit: kit.clone(), context, source }.send(span),
             );
@@ -129,7 +131,7 @@ impl Tree {
         for place in (0..self.touched.len()).rev() {
             for id in state.lineage(self.touched[place]).take_while(|id| !state[*id].is_busy()) {
                 let Slot { actor, .. } = self.vacate(id);
-                actor.inspect(|(actor, _)| actor.stop(None));
+                actor.inspect(|actor| actor.stop(None));
             }
         }
         for place in 0..self.touched.len() {
@@ -138,7 +140,7 @@ impl Tree {
                 self.load(state, id, writer.head().epoch, team).await;
             }
             let slot = &mut self.slots[id.index()];
-            if let (true, Some((actor, _))) = (std::mem::take(&mut slot.lost_turn), &slot.actor) {
+            if let (true, Some(actor)) = (std::mem::take(&mut slot.lost_turn), &slot.actor) {
                 let _ = actor.cast(Wake::DropTurn);
             }
             if state.duty_id(id).is_some_and(|duty| slot.turn.is_none_or(|(sent, _)| sent != duty)) {
@@ -155,25 +157,25 @@ impl Tree {
         for id in missing.into_iter().rev() {
             let member = &state[id];
             let parent = member.parent().and_then(|parent| self.slots[parent.index()].actor.as_ref());
-            let supervisor = parent.map_or_else(|| team.clone(), |(actor, _)| actor.get_cell());
+            let supervisor = parent.map_or_else(|| team.clone(), |actor| actor.get_cell());
             // This fails only under a parent that has just died, and the news of that restarts the whole subtree.
             let Ok((actor, _)) =
                 Actor::spawn_linked(None, MemberActor, (self.cell.clone(), epoch, id), supervisor).await
             else {
                 return;
             };
-            let span = info_span!(parent: self.span(member.parent().unwrap_or(id)), "member", member = %member.name(), agent = %member.agent());
-            self.slots[id.index()].actor = Some((actor, span));
+            self.slots[id.index()].actor = Some(actor);
         }
     }
 
     /// `log` gives a reader, and where the member's last record is.
     fn begin_turn(&mut self, state: &State, lead: &Lead, id: MemberId, log: impl FnOnce() -> (Reader, Option<u64>)) {
-        let (Some(Duty { id: attempt, kind }), Some(kit)) = (state.duty(id), lead.kit(state, id)) else { return };
-        let DutyKind::Turn { purpose, model, fallback, context_tokens, max_output_tokens } = kind else { return };
+        let (Some(duty), Some(kit)) = (state.duty(id), lead.kit(state, id)) else { return };
+        let DutyKind::Turn { purpose, model, fallback, context_tokens, max_output_tokens } = duty.kind else { return };
+        let attempt = duty.id;
         let context = (!kit.guardrails.is_empty()).then(|| Box::new(self.context(state, id, CallId::default())));
         let slot = &mut self.slots[id.index()];
-        let Some((actor, span)) = &slot.actor else { return };
+        let Some(actor) = &slot.actor else { return };
         let news = match slot.news.replace(Vec::new()) {
             Some(events) => News::Events(events),
             None => {
@@ -183,8 +185,8 @@ impl Tree {
         };
         let earlier = slot.turn.replace((attempt, fallback));
         let speaker = earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(state, id));
-        let span = info_span!(parent: span, "turn", member = %state[id].name(), attempt = attempt.0);
         let (model, kit) = (kit.models[model][fallback].clone(), kit.clone());
+        let span = self.spans.turn(state, id, &duty, &model);
         let turn =
             Turn { attempt, news, speaker, kit, model, purpose, context_tokens, max_output_tokens, context, span };
         let _ = actor.cast(Wake::Turn(Box::new(turn)));
@@ -196,9 +198,8 @@ impl Tree {
         let entered = self.run.get_or_insert_with(|| {
             let ((principal, data), Cell { key, shared, .. }) = (state.run_origin(), &*self.cell);
             let (tenant, team, uid) = (key.tenant().clone(), key.team().clone(), state.uid().clone());
-            let span = info_span!(parent: None, "run", %tenant, %team, run = run.0);
             let (surroundings, principal, data) = (shared.surroundings.clone(), principal.clone(), data.cloned());
-            (run, Arc::new(RunScope { surroundings, tenant, team, uid, principal, data }), span)
+            (run, Arc::new(RunScope { surroundings, tenant, team, uid, principal, data }))
         });
         &entered.1
     }
@@ -219,12 +220,6 @@ impl Tree {
         }
     }
 
-    /// A member's span, or else the run's.
-    fn span(&self, id: MemberId) -> Option<tracing::Id> {
-        let own = self.slots[id.index()].actor.as_ref().map(|(_, span)| span);
-        own.or(self.run.as_ref().map(|(_, _, span)| span))?.id()
-    }
-
     fn vacate(&mut self, id: MemberId) -> Slot {
         let slot = &mut self.slots[id.index()];
         std::mem::replace(slot, Slot { touched: slot.touched, ..Slot::default() })
@@ -235,7 +230,7 @@ impl Tree {
     }
 
     pub(crate) fn kill(&self, id: MemberId) {
-        if let Some(Slot { actor: Some((actor, _)), .. }) = self.slots.get(id.index()) {
+        if let Some(Slot { actor: Some(actor), .. }) = self.slots.get(id.index()) {
             actor.kill();
         }
     }
@@ -243,7 +238,7 @@ impl Tree {
     /// Forgets a dead actor and those under it, so that they are started again. Returns its member, unless it was old.
     pub(crate) fn bury(&mut self, dead: ActorId, state: &State) -> Option<MemberId> {
         let place =
-            self.slots.iter().position(|slot| slot.actor.as_ref().is_some_and(|(actor, _)| actor.get_id() == dead))?;
+            self.slots.iter().position(|slot| slot.actor.as_ref().is_some_and(|actor| actor.get_id() == dead))?;
         let root = MemberId(place as u32);
         for id in state.subtree(root) {
             self.touch(id);

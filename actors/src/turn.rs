@@ -9,6 +9,7 @@ use crate::{
     cell::Cell,
     check,
     guardrail::{Court, Subject},
+    spans,
 };
 
 pub(crate) struct Attempt {
@@ -35,7 +36,10 @@ impl Attempt {
             cell.shared.observer.iter().for_each(|observer| observer.requesting(&cell.key, duty, &request));
             let speaker = request.speaker.clone();
             let (reply, rulings) = match context {
-                None => (model.call(request).await, Vec::new()),
+                None => {
+                    spans::sending(&cell, &request);
+                    (model.call(request).await, Vec::new())
+                }
                 Some(context) => {
                     let mut court = Court {
                         guardrails: &kit.guardrails,
@@ -43,7 +47,7 @@ impl Attempt {
                         clock: &cell.shared.clock,
                         rulings: Vec::new(),
                     };
-                    (Box::pin(guarded(&mut court, &model, request)).await, court.rulings)
+                    (Box::pin(guarded(&cell, &mut court, &model, request)).await, court.rulings)
                 }
             };
             let outcome =
@@ -56,7 +60,7 @@ impl Attempt {
     }
 }
 
-async fn guarded(court: &mut Court<'_>, model: &AnyModel, request: Request) -> Result<Reply, ModelError> {
+async fn guarded(cell: &Cell, court: &mut Court<'_>, model: &AnyModel, request: Request) -> Result<Reply, ModelError> {
     let rejected =
         |reason: &str| ModelError::new(ModelErrorKind::Rejected, format!("a guardrail refused the request: {reason}"));
     let bytes = |messages: &[Message]| messages.iter().map(Message::bytes).sum::<usize>();
@@ -70,6 +74,7 @@ async fn guarded(court: &mut Court<'_>, model: &AnyModel, request: Request) -> R
         return Err(rejected("its rewrite is longer than the request that was reserved"));
     }
     drop(original);
+    spans::sending(cell, &request);
     let reply = model.call(request).await?;
     let (tokens, cost) = (reply.tokens, check::cost_of(&reply));
     match court.hear(Subject::Reply(reply)).await {

@@ -9,11 +9,13 @@ mod drive;
 mod exit;
 mod history;
 mod listen;
+mod metrics;
 mod output;
 mod progress;
 mod render;
 mod signals;
 mod store;
+mod telemetry;
 mod warnings;
 
 use clap::Parser;
@@ -22,18 +24,18 @@ use crate::{
     args::{Args, Command, Globals},
     commands::{ask, check, completions, events, init, list, operate, run, serve, show},
     exit::Ending,
+    telemetry::Telemetry,
 };
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() {
+fn main() {
     let Args { globals, command } = Args::parse();
-    let warnings = warnings::Warnings::gather();
-    let ending = dispatch(&globals, command).await;
-    warnings.print();
-    // Returning would wait for blocking tasks, such as a search that was given up.
+    let telemetry = Telemetry::install(&command);
+    let tokio = tokio::runtime::Runtime::new().expect("the system should give threads and files to start with");
+    let ending = tokio.block_on(dispatch(&globals, command));
+    telemetry.finish(tokio);
     ending.unwrap_or_else(|fault| fault.report(globals.json)).now()
 }
 

@@ -10,6 +10,7 @@ use crate::{
     exit::Fault,
     output::{self, NOTICEABLE},
     render::text,
+    telemetry,
 };
 
 /// A visit that takes longer than this to begin is explained. Opening a large store takes a while by itself.
@@ -64,7 +65,7 @@ pub(crate) async fn visit(globals: &Globals, if_missing: IfMissing) -> Result<Ru
 
 /// A runtime that runs one team on a store that is held, and answers other commands for all of them.
 pub(crate) fn host(globals: &Globals, store: Store, lead: Lead, team: &str) -> Result<Runtime, Error> {
-    Ok(as_user(globals, &Runtime::builder().lead(lead).socket_for(&globals.tenant, team).on(store)?))
+    Ok(as_user(globals, &telemetry::builder().lead(lead).socket_for(&globals.tenant, team).on(store)?))
 }
 
 /// A runtime that only reads a store that is already held.

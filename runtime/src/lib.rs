@@ -34,6 +34,7 @@ pub mod server;
 mod socket;
 mod team;
 mod team_file;
+pub mod telemetry;
 pub mod testing;
 pub mod tools;
 
@@ -46,7 +47,7 @@ pub use team::{Decided, Team};
 pub use team_file::{TeamFile, TeamFileError};
 pub use troupe_actors::{
     AnyModel, Capacity, Child, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load,
-    Model, Page, Request, SetupError, Tool, ToolError, Verdict,
+    Model, Page, Provider, Request, SetupError, Tool, ToolError, Verdict,
 };
 pub use troupe_rules::{
     Answer, Approval, AskEnding, AskId, Budget, CallId, Code, Cost, Event, Failure, Finish, Json, Limits, MemberView,

@@ -29,6 +29,7 @@ mod junk;
 mod limits;
 mod mail;
 mod mcp;
+mod metrics;
 mod offers;
 mod operator;
 mod process_death;

@@ -3,13 +3,15 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use clap::ValueHint;
-use troupe::{Capacity, Runtime, TeamFile, server::Server};
+use troupe::{Capacity, TeamFile, server::Server};
 
 use crate::{
     args::Globals,
     exit::Ending,
     listen::{self, Listener},
+    metrics,
     store::{self, IfMissing},
+    telemetry,
 };
 
 #[derive(clap::Args)]
@@ -20,6 +22,9 @@ pub(crate) struct Serve {
     /// The address and port to listen on. Port 0 takes any that is free
     #[arg(long, value_name = "ADDR", default_value = listen::DEFAULT, value_parser = listen::address)]
     listen: SocketAddr,
+    /// Serve Prometheus metrics of all tenants at this address, with no token
+    #[arg(long, value_name = "ADDR", value_parser = listen::address)]
+    metrics: Option<SocketAddr>,
     /// The root of the file tools
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     workspace: Option<PathBuf>,
@@ -35,13 +40,17 @@ pub(crate) struct Serve {
 }
 
 pub(crate) async fn serve(globals: &Globals, args: Serve) -> Ending {
-    let Serve { file, listen, workspace, model_calls, tool_calls, loaded_teams } = args;
+    let Serve { file, listen, metrics, workspace, model_calls, tool_calls, loaded_teams } = args;
     let file = workspace.iter().fold(TeamFile::load(file)?, TeamFile::workspace);
     let (lead, tokens) = (file.lead()?, file.tokens()?);
-    let builder = Runtime::builder().lead(lead).capacity(Capacity { model_calls, tool_calls, loaded_teams }).socket();
+    let builder = telemetry::builder().lead(lead).capacity(Capacity { model_calls, tool_calls, loaded_teams }).socket();
+    let builder = if metrics.is_some() { builder.metrics() } else { builder };
     // The store comes first: a server that is being replaced lets go of it and of its port together.
     let runtime = builder.on(store::hold(globals, IfMissing::Create).await?)?;
     let listener = Listener::bind(globals, listen, Server::new(&runtime), tokens).await?;
+    if let Some(address) = metrics {
+        metrics::serve(address, runtime.clone()).await?;
+    }
     listener.announce(globals, "")?;
     listener.serve(&runtime).await
 }

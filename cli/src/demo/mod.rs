@@ -16,7 +16,7 @@ use std::{
 };
 
 use os_display::Quotable;
-use troupe::{OpenOptions, Runtime, Store, tools::Workspace};
+use troupe::{OpenOptions, Store, tools::Workspace};
 
 pub(crate) use self::args::Demo;
 use self::{chaos::Chaos, model::DemoModel};
@@ -27,6 +27,7 @@ use crate::{
     output,
     render::text,
     store::{self, IfMissing},
+    telemetry,
 };
 
 /// The mean time of a turn while somebody watches.
@@ -37,7 +38,7 @@ pub(crate) async fn demo(globals: &Globals, args: Demo) -> Ending {
     let is_watched = io::stderr().is_terminal() && !globals.quiet;
     let (mut chaos, trigger) = Chaos::new();
     let model = DemoModel::new(if is_watched { PACE } else { Duration::ZERO }, args.chaos.then_some(trigger));
-    let builder = Runtime::builder().lead(team::lead(&files, &model, team::limits()));
+    let builder = telemetry::builder().lead(team::lead(&files, &model, team::limits()));
 
     let (store, name, scratch) = if args.store.is_given {
         // An earlier demo's team would go on with its own conversation.

@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod checking;
+mod collector;
 mod demo;
 mod history;
 mod model;
@@ -13,3 +14,4 @@ mod reading;
 mod recovery;
 mod running;
 mod stage;
+mod telemetry;

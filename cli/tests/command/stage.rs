@@ -153,13 +153,13 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// Reads stderr up to a line that holds `text`.
-    pub(crate) fn await_note(&mut self, text: &str) {
+    /// Reads stderr up to a line that holds `text`, and returns that line.
+    pub(crate) fn await_note(&mut self, text: &str) -> String {
         let (mut stderr, wanted) = (self.stderr.take().unwrap(), text.to_owned());
         let (found, stderr) =
-            in_time(move || (stderr.by_ref().lines().any(|it| it.unwrap().contains(&wanted)), stderr));
-        assert!(found, "stderr ended without {text:?}");
+            in_time(move || (stderr.by_ref().lines().map(Result::unwrap).find(|it| it.contains(&wanted)), stderr));
         self.stderr = Some(stderr);
+        found.unwrap_or_else(|| panic!("stderr ended without {text:?}"))
     }
 
     pub(crate) fn wait(mut self) -> Done {

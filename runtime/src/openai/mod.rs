@@ -37,7 +37,7 @@ use std::{
 
 use serde_json::{Map, Value};
 use tokio::time::timeout;
-use troupe_actors::{AnyModel, Model, Request};
+use troupe_actors::{AnyModel, Model, Provider, Request};
 use troupe_rules::{ModelError, ModelErrorKind, ModelInfo, Reply, Text};
 
 pub(crate) use self::settings::duration;
@@ -116,6 +116,11 @@ impl Model for OpenAi {
 
     fn fallback(&self) -> Option<AnyModel> {
         self.0.fallback.clone()
+    }
+
+    fn provider(&self) -> Provider<'_> {
+        let url = &self.0.target.url;
+        Provider { name: "openai", server: url.host_str().zip(url.port_or_known_default()) }
     }
 }
 
