@@ -1,18 +1,17 @@
-//! Bounds a response's body, and tidies it for async-openai's event parser.
+//! A response's body, bounded in size and time, and read as events.
 //!
-//! That parser is fed one whole event of valid UTF-8 at a time. Otherwise it takes quadratic time over long lines and
-//! large reads, stops at a bad byte, panics on a byte order mark, and drops a last event with no blank line after it.
+//! Servers frame their streams loosely, or not at all. async-openai's parser can't be used for them: it takes quadratic
+//! time over long lines, stops at a bad byte, panics on a byte order mark, and drops an unterminated last event.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
-use futures_util::stream;
-use parking_lot::Mutex;
+use bstr::ByteSlice;
+use bytes::BytesMut;
 use serde_json::Value;
 use tokio::time::timeout;
 use troupe_rules::size::REPLY_BYTES;
 
-use super::{failure::Failure, refusal::Refusal, target::Target};
+use super::{failure::Failure, refusal::Refusal};
 
 /// How much of an error's body is read.
 const ERROR_BYTES: usize = 256 << 10;
@@ -20,9 +19,6 @@ const ERROR_BYTES: usize = 256 << 10;
 const EVENT_BYTES: u64 = 1024;
 /// How long a server has to send an error's body, or to close a stream after `[DONE]`.
 const TAIL_LIMIT: Duration = Duration::from_secs(2);
-
-/// How a body ended: with a mark that says so, with a failure, or by only closing.
-pub(super) type Ending = Option<Result<(), Failure>>;
 
 #[derive(PartialEq)]
 enum State {
@@ -33,10 +29,10 @@ enum State {
     Done,
 }
 
-/// The body of one response.
+/// The body of one response. Dropping it closes its connection.
 pub(super) struct Frames {
     response: reqwest::Response,
-    target: Arc<Target>,
+
     idle_limit: Duration,
     bytes_left: u64,
     buffer: BytesMut,
@@ -44,9 +40,9 @@ pub(super) struct Frames {
 }
 
 impl Frames {
-    pub(super) fn new(response: reqwest::Response, target: Arc<Target>, idle_limit: Duration, tokens: u64) -> Self {
+    pub(super) fn new(response: reqwest::Response, idle_limit: Duration, tokens: u64) -> Self {
         let bytes_left = tokens.saturating_mul(EVENT_BYTES).saturating_add(2 * REPLY_BYTES as u64);
-        Self { response, target, idle_limit, bytes_left, buffer: BytesMut::new(), state: State::Opening }
+        Self { response, idle_limit, bytes_left, buffer: BytesMut::new(), state: State::Opening }
     }
 
     /// As much of an error's body as comes promptly.
@@ -56,34 +52,37 @@ impl Frames {
         String::from_utf8_lossy(&self.buffer).into_owned()
     }
 
-    /// A well-formed event stream, which leaves in `ending` how the real one ended.
-    pub(super) fn into_body(self, ending: Arc<Mutex<Ending>>) -> reqwest::Body {
-        reqwest::Body::wrap_stream(stream::unfold((self, ending), |(mut frames, ending)| async move {
-            match frames.state {
-                State::Closed => {}
-                State::Done => {
-                    *ending.lock() = Some(Ok(()));
-                    // Only a connection whose body was read to its end is used again.
-                    tokio::spawn(frames.into_excerpt());
-                }
-                _ => match frames.next().await {
-                    Ok(frame) => return Some((Ok::<_, Infallible>(Bytes::from(frame)), (frames, ending))),
-                    Err(failure) => *ending.lock() = Some(Err(failure)),
-                },
+    /// The next event, or the failure that it reports. A reply that is not streamed is one event.
+    pub(super) async fn next(&mut self) -> Result<Option<Value>, Failure> {
+        while matches!(self.state, State::Opening | State::Streaming) {
+            let data = self.data().await?;
+            if !data.is_empty() {
+                let event = serde_json::from_str(&data).map_err(|_| Failure::Garbled(data))?;
+                return Refusal::within(&event).map_or(Ok(Some(event)), |refusal| Err(refusal.into()));
             }
-            None
-        }))
+        }
+        Ok(None)
     }
 
-    /// The next event, with its data on one line.
-    async fn next(&mut self) -> Result<String, Failure> {
+    /// Says whether the server marked the end, as opposed to only closing the stream.
+    pub(super) fn finish(self) -> bool {
+        let marked = self.state == State::Done;
+        if marked {
+            // Only a connection whose body was read to its end is used again.
+            tokio::spawn(self.into_excerpt());
+        }
+        marked
+    }
+
+    /// The next event's data, on one line.
+    async fn data(&mut self) -> Result<String, Failure> {
         let (mut data, mut is_error) = (String::new(), false);
         loop {
             let Some(bytes) = self.line().await? else {
                 self.state = State::Closed;
                 break;
             };
-            let text = String::from_utf8_lossy(&bytes);
+            let text = bytes.to_str_lossy();
             let line = text.trim_start_matches('\u{feff}').trim_ascii();
             match line.split_once(':').map_or((line, ""), |(field, value)| (field, value.trim_ascii())) {
                 ("", _) if line.is_empty() && !data.is_empty() => break,
@@ -107,14 +106,7 @@ impl Frames {
             }
             self.state = State::Streaming;
         }
-        if is_error {
-            return Err(Refusal::of_text(&data).into());
-        }
-        // async-openai traces what it can't parse.
-        if self.target.has_secret(&data) && serde_json::from_str::<Value>(&data).is_err() {
-            return Err(Failure::Garbled(data));
-        }
-        Ok(if data.is_empty() { "\n".into() } else { ["data:", &data.replace('\r', " "), "\n\n"].concat() })
+        if is_error { Err(Refusal::of_text(&data).into()) } else { Ok(data.replace('\r', " ")) }
     }
 
     /// The whole of a body that is not a stream, whatever was asked for and whatever its content type says.
@@ -129,7 +121,7 @@ impl Frames {
     async fn line(&mut self) -> Result<Option<BytesMut>, Failure> {
         let mut searched = 0;
         loop {
-            if let Some(at) = self.buffer[searched..].iter().position(|byte| *byte == b'\n') {
+            if let Some(at) = self.buffer[searched..].find_byte(b'\n') {
                 return Ok(Some(self.buffer.split_to(searched + at + 1)));
             }
             searched = self.buffer.len();

@@ -146,7 +146,7 @@ impl Inner {
         while let Some(event) = events.next().await.map_err(Failure::after_output)? {
             reader.read(event, &mut draft).map_err(Failure::after_output)?;
         }
-        if !events.ended_on_purpose() && !draft.is_finished() && self.settings.require_finish.unwrap_or(true) {
+        if !events.finish() && !draft.is_finished() && self.settings.require_finish.unwrap_or(true) {
             return Err(Failure::CutShort);
         }
         let echo = reader.finish(&mut draft)?;

@@ -148,10 +148,6 @@ impl Target {
         self.key.expose_secret()
     }
 
-    pub(super) fn has_secret(&self, text: &str) -> bool {
-        self.secrets.iter().any(|secret| text.contains(secret))
-    }
-
     /// `text` without the key and the values of headers, which servers quote in their errors.
     pub(super) fn hide_secrets(&self, text: &str) -> String {
         self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))

@@ -5,22 +5,13 @@ use std::{
     time::Duration,
 };
 
-use async_openai::{
-    Client, config::Config, error::OpenAIError, middleware::HttpRequestFactory, types::stream::StreamResponse,
-};
-use futures_util::StreamExt;
+use async_openai::{Client, config::Config, error::OpenAIError, middleware::HttpRequestFactory};
+
 use parking_lot::Mutex;
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Serialize, de::IgnoredAny};
 use tokio::time::timeout;
 
-use super::{
-    connections::Connections,
-    failure::Failure,
-    frames::{Ending, Frames},
-    refusal::Refusal,
-    target::Target,
-};
+use super::{connections::Connections, failure::Failure, frames::Frames, refusal::Refusal, target::Target};
 use crate::http_client::root_cause;
 
 /// How a model's requests travel.
@@ -36,34 +27,34 @@ impl Transport {
         Self { target, idle_limit, http: OnceLock::new() }
     }
 
-    /// Sends `body`, and gives the reply's events. A reply that is not streamed is one event.
-    pub(super) async fn post(&self, body: impl Serialize, max_output_tokens: u64) -> Result<Events, Failure> {
+    /// Sends `body`, and gives the reply's.
+    pub(super) async fn post(&self, body: impl Serialize, max_output_tokens: u64) -> Result<Frames, Failure> {
         let http = self
             .http
             .get_or_init(|| Connections::new(&self.target.url).map(Arc::new).map_err(|error| root_cause(&*error)));
         let attempt = Attempt {
             http: http.clone().map_err(Failure::NoClient)?,
-            target: self.target.clone(),
+
             idle_limit: self.idle_limit,
             max_output_tokens,
-            ending: Arc::default(),
+            reply: Arc::default(),
         };
-        let ending = attempt.ending.clone();
+        let reply = attempt.reply.clone();
         let client = Client::build(attempt.http.pooled.clone(), self.target.clone() as Arc<dyn Config>)
             .with_http_service(tower::service_fn(move |request| attempt.clone().send(request)));
         // The target gives the URL, so this one call serves both APIs.
-        Ok(Events { stream: client.chat().create_stream_byot(body).await?, ending })
+        let IgnoredAny = client.chat().create_byot(body).await?;
+        reply.lock().take().ok_or_else(|| Failure::Broken("the request was never sent".into()))
     }
 }
 
 #[derive(Clone)]
 struct Attempt {
     http: Arc<Connections>,
-    target: Arc<Target>,
     idle_limit: Duration,
     max_output_tokens: u64,
-    /// async-openai tells nobody how a stream ended, so that is left here.
-    ending: Arc<Mutex<Ending>>,
+    /// The body is left here, and async-openai is given an empty one.
+    reply: Arc<Mutex<Option<Frames>>>,
 }
 
 impl Attempt {
@@ -71,34 +62,16 @@ impl Attempt {
         let sent = timeout(self.idle_limit, self.http.send(request.build().await?)).await;
         let response = sent.map_err(|_| Failure::idle(self.idle_limit))?.map_err(Failure::from)?;
         let refused = (!response.status().is_success()).then(|| (response.status(), response.headers().clone()));
-        let frames = Frames::new(response, self.target, self.idle_limit, self.max_output_tokens);
+        let frames = Frames::new(response, self.idle_limit, self.max_output_tokens);
         match refused {
             Some((status, headers)) => {
                 Err(Failure::from(Refusal::of_response(status, &headers, &frames.into_excerpt().await)).into())
             }
-            None => Ok(http::Response::new(frames.into_body(self.ending)).into()),
+            None => {
+                *self.reply.lock() = Some(frames);
+                Ok(http::Response::new("{}").into())
+            }
         }
-    }
-}
-
-/// The events of one reply. Dropping them closes its connection.
-pub(super) struct Events {
-    stream: StreamResponse<Value>,
-    ending: Arc<Mutex<Ending>>,
-}
-
-impl Events {
-    /// The next event, or the failure that it reports.
-    pub(super) async fn next(&mut self) -> Result<Option<Value>, Failure> {
-        match self.stream.next().await.transpose()? {
-            Some(event) => Refusal::within(&event).map_or(Ok(Some(event)), |refusal| Err(refusal.into())),
-            None => self.ending.lock().clone().map_or(Ok(None), |ending| ending.map(|()| None)),
-        }
-    }
-
-    /// Whether the server marked the end, as opposed to only closing the stream.
-    pub(super) fn ended_on_purpose(&self) -> bool {
-        matches!(*self.ending.lock(), Some(Ok(())))
     }
 }
 
@@ -114,7 +87,7 @@ impl From<OpenAIError> for Failure {
             OpenAIError::Boxed(boxed) => {
                 boxed.downcast().map_or_else(|other| Self::Broken(other.to_string()), |own| *own)
             }
-            OpenAIError::JSONDeserialize(_, text) => Self::Garbled(text),
+
             other => Self::Broken(root_cause(&other)),
         }
     }
