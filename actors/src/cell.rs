@@ -1,15 +1,18 @@
 //! A team's cell: what outlives its actors. It exists while the team is loaded or somebody is waiting on it.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    ops::Range,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
 use ractor::{ActorId, ActorRef};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, broadcast, oneshot};
 use troupe_rules::{Accepted, Code, Command, Offset, Refusal, State, Text};
-use troupe_store::{Head, StoreError};
+use troupe_store::{Head, Lease, StoreError};
 
 use crate::{Delta, Error, Origin, TeamKey, errand::Sent, host::Shared, keeper, tail::Tail};
 
@@ -49,6 +52,8 @@ pub(crate) enum Input {
     /// A test wants this member's actor killed.
     Kill(Text, oneshot::Sender<bool>),
     Fail(Error),
+    /// Other workers may have sent letters, or taken the team.
+    Post,
 }
 
 pub(crate) type Decision = Result<Result<Accepted, Refusal>, Error>;
@@ -101,10 +106,10 @@ pub(crate) fn watcher<T: Send + 'static>(
 pub(crate) struct Carried {
     /// Inputs that have been taken from the inbox, and whose commit is not yet known to be durable.
     pub(crate) batch: Vec<Input>,
-    /// The heads before and after that commit, once it has been sent to the store.
-    pub(crate) in_doubt: Option<(Head, Head)>,
-    /// Duties from this offset on are durable, but no incarnation has yet sent them out.
-    pub(crate) unsent: Option<u64>,
+    /// The lease before that commit and the head after it, once it has been sent to the store.
+    pub(crate) in_doubt: Option<(Lease, Head)>,
+    /// Duties at these offsets are durable, but no incarnation has yet sent them out.
+    pub(crate) unsent: Option<Range<u64>>,
     /// By member.
     pub(crate) errands: Vec<Option<Sent>>,
     pub(crate) watchers: Vec<Watcher>,
@@ -135,6 +140,24 @@ impl Carried {
                 let _ = call.respond.send(decision);
             }
         }
+    }
+
+    /// Settles a commit that the last incarnation never heard back about, by how a new owner finds the log.
+    pub(crate) fn settle(&mut self, found: Lease) {
+        let Some((before, after)) = self.in_doubt.take().filter(|(before, _)| found.head != before.head) else {
+            return;
+        };
+        if found.head == after && found.written_by.is_none_or(|writer| writer == before.owner) {
+            self.unsent.get_or_insert(before.head.len..0).end = after.len;
+        } else {
+            self.unsent = None;
+            for input in &mut self.batch {
+                if let Input::Call(call) = input {
+                    call.decision = Some(Ok(Err(Code::OutcomeUnknown.because("another owner took the team over"))));
+                }
+            }
+        }
+        self.acknowledge();
     }
 
     /// Gives `error` to everyone who is waiting.
@@ -224,6 +247,10 @@ impl Cell {
         let mut inbox = self.inbox.lock();
         inbox.kept = !inbox.inputs.is_empty();
         !inbox.kept
+    }
+
+    pub(crate) fn has_actor(&self) -> bool {
+        self.inbox.lock().actor.is_some()
     }
 
     pub(crate) fn is_kept(&self) -> bool {

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
 use troupe_rules::{Command, Duty, DutyKind, MemberId, Offset, Outcome, Ruling, Text, ToolDef, read_output, size};
-use troupe_store::Reader;
+use troupe_store::{Reader, Term};
 
 use crate::{
     Context, Kit, ToolError,
@@ -35,6 +35,8 @@ pub(crate) struct Errand {
     pub(crate) kit: Arc<Kit>,
     pub(crate) context: Context,
     pub(crate) source: Source,
+    /// On a shared store, the term in which its intent was committed.
+    pub(crate) term: Option<Term>,
 }
 
 /// Where a tool's code comes from.
@@ -77,6 +79,15 @@ impl Errand {
             _ = &mut *cancelled => return Err(Stop::Cancelled),
             permit = shared.tool_calls.acquire(&self.cell.key) => permit,
         };
+        if let Some(cluster) =
+            shared.store.cluster().filter(|cluster| self.term.is_none() || cluster.term() != self.term)
+        {
+            // Another worker may have the team by now. If so, the commit that gives this errand up is fenced.
+            return tokio::select! {
+                () = cluster.renewed() => Ok(Outcome::NotBegun),
+                _ = cancelled => Err(Stop::Cancelled),
+            };
+        }
         match &self.duty.kind {
             _ if shared.is_draining() => Ok(Outcome::NotBegun),
             DutyKind::Tool { tool, arguments, .. } => {

@@ -165,8 +165,9 @@ impl Host {
         let prefix = tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
         let entries = self.0.store.list(&prefix, after.map_or("", |key| key.log()), limit).await?;
         let teams = entries.iter().map(|entry| {
-            let (tenant, team) = entry.name.split_once('/').unwrap_or_default();
-            Ok((TeamKey::new(tenant, team)?, Listed::decode(team, &entry.label)))
+            let key = TeamKey::of_log(&entry.name)?;
+            let listed = Listed::decode(key.team(), &entry.label);
+            Ok((key, listed))
         });
         teams.collect()
     }
@@ -189,6 +190,9 @@ impl Host {
     /// The next page of the feed after a cursor, or from its start. If `follow`, it waits until there is something.
     pub async fn events(&self, key: &TeamKey, after: Option<Cursor>, follow: bool) -> Result<Page, Error> {
         let cell = self.0.cell(key);
+        if follow {
+            cell.tail.follow();
+        }
         loop {
             // Made before the read, so that a commit between the read and the wait is not missed.
             let changed = cell.tail.changed();
@@ -199,6 +203,8 @@ impl Host {
             match read {
                 Ok(page) if follow && page.items.is_empty() && !page.closed => {}
                 Err(Error::Store(StoreError::Replaced(_))) => continue,
+                // Each read tries for a while before it says so.
+                Err(Error::Store(StoreError::Unreachable(_))) if follow && !self.is_halted() => continue,
                 page => return page,
             }
             self.0.halted.run_until_cancelled(changed).await.ok_or(Error::ShutDown)?;

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use tokio::time::{Instant, sleep, timeout_at};
 use troupe_rules::{Code, Command, Millis, Record, RunStatus, State, Team, Text};
 use troupe_store::{self as store, Folded, Head, StoreError, Writer};
 
@@ -100,8 +101,15 @@ impl Host {
                 _ => format!("the team `{team}` is running; cancel it or let it finish first"),
             }))
         };
-        let _sole_writer = tokio::time::timeout(UNLOADING, cell.carried.lock()).await.map_err(|_| in_the_way())?;
-        let mut writer = self.0.store.own(key.log()).await?;
+        let deadline = Instant::now() + UNLOADING;
+        let _sole_writer = timeout_at(deadline, cell.carried.lock()).await.map_err(|_| in_the_way())?;
+        let mut writer = loop {
+            match self.0.store.own(key.log()).await {
+                Err(StoreError::Elsewhere(_)) if Instant::now() < deadline => sleep(UNLOADING / 20).await,
+                Err(StoreError::Elsewhere(_)) => return Err(in_the_way()),
+                owned => break owned?,
+            }
+        };
         let written = async {
             let replaceable = match replacing {
                 Replacing::Nothing => writer.head().len == 0,

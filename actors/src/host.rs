@@ -20,6 +20,7 @@ use crate::{
     cell::{Cell, Input},
     limiter::Limiter,
     recent::Recent,
+    worker,
 };
 
 /// More members than this reading at once would only crowd each other, and hold all their pages meanwhile.
@@ -50,6 +51,11 @@ impl TeamKey {
             }
         }
         Ok(Self { tenant: tenant.into(), team: team.into(), log: format!("{tenant}/{team}").into() })
+    }
+
+    pub(crate) fn of_log(log: &str) -> Result<Self, Error> {
+        let (tenant, team) = log.split_once('/').unwrap_or_default();
+        Self::new(tenant, team)
     }
 
     /// The tenant.
@@ -136,6 +142,8 @@ pub(crate) struct Shared {
     pub(crate) tokio: tokio::runtime::Handle,
     /// The keepers and the errands.
     pub(crate) tasks: TaskTracker,
+    /// On a shared store, it takes up runs that no worker has.
+    pub(crate) claiming: CancellationToken,
     /// Nothing new begins.
     pub(crate) draining: CancellationToken,
     /// The same as a flag, since asking a token takes a lock.
@@ -178,7 +186,11 @@ impl Shared {
         }
     }
 
-    fn cells(&self) -> Vec<Arc<Cell>> {
+    pub(crate) fn live_cell(&self, log: &str) -> Option<Arc<Cell>> {
+        self.cells.lock().get(log)?.upgrade()
+    }
+
+    pub(crate) fn cells(&self) -> Vec<Arc<Cell>> {
         self.cells.lock().values().filter_map(Weak::upgrade).collect()
     }
 }
@@ -194,7 +206,7 @@ impl Host {
         let named = |lead: Lead| Some((lead.definitions.agents.first()?.name.clone(), Arc::new(lead)));
         let tasks = TaskTracker::new();
         tasks.close();
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             store,
             meter: meter.map(|make| make(&leads)),
             traces_content,
@@ -209,11 +221,16 @@ impl Host {
             catching_up: Limiter::new(CATCHING_UP),
             tokio: tokio::runtime::Handle::current(),
             tasks,
+            claiming: CancellationToken::new(),
             draining: CancellationToken::new(),
             is_draining: AtomicBool::new(false),
             halted: CancellationToken::new(),
             cells: Mutex::default(),
-        }))
+        });
+        if let Some(cluster) = shared.store.cluster() {
+            tokio::spawn(worker::work(shared.clone(), cluster.clone()));
+        }
+        Self(shared)
     }
 
     /// Its store.

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use ractor::Actor;
+use troupe_store::StoreError;
 
 use crate::{Error, cell::Cell, team::TeamActor};
 
@@ -35,6 +36,13 @@ pub(crate) async fn keep(cell: Arc<Cell>) {
         let exit = incarnate(&cell, permit.is_some()).await;
         shared.count_exit(exit.as_ref());
         crowded = matches!(exit, Some(Exit::Crowded));
+        if matches!(exit, Some(Exit::Quiet | Exit::Crowded))
+            && shared.store.cluster().is_some()
+            && !shared.is_draining()
+        {
+            // Any worker may be the next to have it, so those who wait must now watch the store.
+            cell.carried.lock().await.fail(&StoreError::Elsewhere(cell.key.log().clone()).into());
+        }
         let error = match exit {
             Some(Exit::Failed(error)) => Some(error),
             Some(Exit::Quiet | Exit::Crowded) if shared.is_draining() => Some(Error::ShutDown),
@@ -49,7 +57,7 @@ pub(crate) async fn keep(cell: Arc<Cell>) {
             Some(Exit::Crowded) | None => continue,
         };
         if let Some(error) = error {
-            if !matches!(error, Error::ShutDown) {
+            if !matches!(error, Error::ShutDown | Error::Store(StoreError::Elsewhere(_))) {
                 tracing::error!(tenant = %cell.key.tenant(), team = %cell.key.team(), %error, "the team stopped");
             }
             let mut carried = cell.carried.lock().await;

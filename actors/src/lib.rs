@@ -12,6 +12,7 @@
 //! - A tool's task belongs to the team's cell, which outlives every actor, so no kill loses a tool's result.
 //! - On any doubt about the store, memory is dropped and the team is loaded again.
 
+mod afar;
 mod cell;
 mod check;
 mod clock;
@@ -25,6 +26,7 @@ mod host;
 mod keeper;
 mod lead;
 mod limiter;
+mod loaded;
 mod log;
 mod member;
 mod meter;
@@ -39,6 +41,7 @@ mod team;
 mod tool;
 mod tree;
 mod turn;
+mod worker;
 
 pub use clock::Clock;
 pub use context::{Child, Context, Surroundings};

@@ -39,6 +39,10 @@ impl Limiter {
         Slots { capacity: self.most, in_use: inner.held, waiting: waiters.filter(|it| !it.is_closed()).count() }
     }
 
+    pub(crate) fn room(&self) -> usize {
+        self.most - self.held()
+    }
+
     pub(crate) async fn acquire(self: &Arc<Self>, key: &TeamKey) -> Permit {
         let granted = {
             let mut inner = self.inner.lock();

@@ -51,7 +51,7 @@ pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> R
     if let (true, Some(last)) = (relabel, records.last()) {
         let mut label = Vec::new();
         codec::encode(&Listed::of(state, last.at), &mut label);
-        writer.label(label);
+        writer.label(label, (state.run().1 == RunStatus::Running).then(|| state[MemberId::LEAD].name().clone()));
     }
     writer.offer_checkpoint(|bytes| codec::encode(&(State::LAYOUT, state), bytes));
     Ok(size)

@@ -2,14 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::oneshot;
+use serde::{Deserialize, Serialize};
+use tokio::{sync::oneshot, time::Instant};
 use troupe_rules::{
     Accepted, Answer, Call, Code, Command, Event, MemberId, Message, Offset, Refusal, RunId, RunStatus, State,
     TeamView, Text, WaitMode, Waited,
 };
+use troupe_store::StoreError;
 
 use crate::{
     Error, Host, TeamKey,
+    afar::Request,
     cell::{Cell, Decision, Input, Pending, Ticket, Watcher, watcher},
     log,
 };
@@ -18,7 +21,7 @@ use crate::{
 const REACH: Duration = Duration::from_secs(5);
 
 /// How a team is made, if a call finds that it does not exist.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     /// Its lead. A team that exists must have the same.
     pub lead: Text,
@@ -116,17 +119,14 @@ impl Host {
     async fn watch<T: Send + 'static>(
         &self,
         key: &TeamKey,
-        mut look: impl FnMut(&State) -> Option<T> + Send + 'static,
+        look: impl FnMut(&State) -> Option<T> + Clone + Send + 'static,
     ) -> Result<T, Error> {
-        let (watcher, found) = watcher(move |state| if state.exists() { look(state).map(Some) } else { Some(None) });
+        let mut here = look.clone();
+        let (watcher, found) = watcher(move |state| if state.exists() { here(state).map(Some) } else { Some(None) });
         let cell = self.0.cell(key);
         cell.submit([Input::Watch(watcher)]);
-        self.0
-            .halted
-            .run_until_cancelled(found)
-            .await
-            .ok_or(Error::ShutDown)??
-            .ok_or_else(|| Error::UnknownTeam(key.team().clone()))
+        let found = async { found.await?.ok_or_else(|| Error::UnknownTeam(key.team().clone())) };
+        self.0.halted.run_until_cancelled(self.or_afar(key, found, look)).await.ok_or(Error::ShutDown)?
     }
 
     /// The watcher goes in with the call, so that a quick run is not unloaded and loaded again between the two.
@@ -135,18 +135,65 @@ impl Host {
         key: &TeamKey,
         origin: Option<&Origin>,
         call: Call,
-        mut look: impl FnMut(&State, &Accepted) -> Option<T> + Send + 'static,
+        look: impl Fn(&State, &Accepted) -> Option<T> + Clone + Send + 'static,
     ) -> Result<Result<T, Refusal>, Error> {
         let (cell, ticket) = (self.0.cell(key), Arc::<Ticket>::default());
-        let seen = ticket.clone();
-        let (watcher, found) = watcher(move |state| look(state, seen.accepted.get()?));
+        let (seen, here) = (ticket.clone(), look.clone());
+        let (watcher, found) = watcher(move |state| here(state, seen.accepted.get()?));
         match self.submit(&cell, origin, call, ticket, Some(watcher)).await? {
-            Ok(_) => found.await.map(Ok),
+            Ok(accepted) => self.or_afar(key, found, move |state| look(state, &accepted)).await.map(Ok),
             Err(refusal) => Ok(Err(refusal)),
         }
     }
 
+    /// What a watcher finds or, once the team has left this worker, what `look` finds in the store.
+    async fn or_afar<T>(
+        &self,
+        key: &TeamKey,
+        found: impl Future<Output = Result<T, Error>>,
+        look: impl FnMut(&State) -> Option<T>,
+    ) -> Result<T, Error> {
+        match found.await {
+            Err(Error::Store(StoreError::Elsewhere(_))) => {
+                Box::pin(self.0.halted.run_until_cancelled(self.watch_afar(key, look))).await.ok_or(Error::ShutDown)?
+            }
+            found => found,
+        }
+    }
+
+    /// Gives a call to the team, here or by letter.
     async fn submit(
+        &self,
+        cell: &Arc<Cell>,
+        origin: Option<&Origin>,
+        call: Call,
+        mut ticket: Arc<Ticket>,
+        mut watcher: Option<Watcher>,
+    ) -> Decision {
+        let Some(cluster) = self.0.store.cluster() else {
+            return self.submit_here(cell, origin, call, ticket, watcher).await;
+        };
+        let (began, request) = (Instant::now(), Request { origin: origin.cloned(), call });
+        let anywhere = async {
+            loop {
+                match self
+                    .submit_here(cell, origin, request.call.clone(), std::mem::take(&mut ticket), watcher.take())
+                    .await
+                {
+                    Err(Error::Store(StoreError::Elsewhere(_))) => {}
+                    decision => return decision,
+                }
+                if let Some(decision) =
+                    request.relay(&**cluster, &cell.key, REACH.saturating_sub(began.elapsed())).await
+                {
+                    return decision;
+                }
+            }
+        };
+        Box::pin(anywhere).await
+    }
+
+    async fn submit_here(
         &self,
         cell: &Arc<Cell>,
         origin: Option<&Origin>,
@@ -167,14 +214,10 @@ impl Host {
         };
         let decision = match self.0.clock.timeout(REACH, reach).await {
             Some(decision) => decision,
-            None if ticket.claim() => {
-                Some(Ok(Err(Code::Busy.because(format!("the team took no call for {REACH:?}; nothing was recorded")))))
-            }
+            None if ticket.claim() => Some(busy()),
             None => decided.await.ok(),
         };
-        decision.unwrap_or_else(|| {
-            Ok(Err(Code::OutcomeUnknown.because("the call's outcome was lost; retry it with the same key")))
-        })
+        decision.unwrap_or_else(lost)
     }
 
     async fn outcome_of(&self, key: &TeamKey, (mut view, earlier): Rested) -> Result<TeamView, Error> {
@@ -186,6 +229,14 @@ impl Host {
         }
         Ok(view)
     }
+}
+
+pub(crate) fn busy() -> Decision {
+    Ok(Err(Code::Busy.because(format!("the team took no call for {REACH:?}; nothing was recorded"))))
+}
+
+pub(crate) fn lost() -> Decision {
+    Ok(Err(Code::OutcomeUnknown.because("the call's outcome was lost; retry it with the same key")))
 }
 
 /// A run is at rest once it has ended, or once it or the run that it is queued behind has parked or stopped.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, futures::Notified};
 use troupe_rules::{Event, Record, State};
+use troupe_store::Head;
 
 use crate::{Cursor, Item, Page};
 
@@ -20,6 +21,8 @@ pub(crate) struct Tail {
 #[derive(Default)]
 struct Commits {
     followed: bool,
+    /// The head that the store last gave, while the team was not here.
+    noticed: Option<Head>,
     /// Each with its size. If there are any, the last one is the log's last.
     list: VecDeque<(Vec<Item>, usize)>,
     bytes: usize,
@@ -49,6 +52,21 @@ impl Tail {
         self.changed.notify_waiters();
     }
 
+    pub(crate) fn follow(&self) {
+        self.commits.lock().followed = true;
+    }
+
+    pub(crate) fn is_followed(&self) -> bool {
+        self.commits.lock().followed
+    }
+
+    /// Wakes the followers if another worker has moved the head.
+    pub(crate) fn notice(&self, head: Head) {
+        if self.commits.lock().noticed.replace(head) != Some(head) {
+            self.changed.notify_waiters();
+        }
+    }
+
     /// Fires at the next change after this call.
     pub(crate) fn changed(&self) -> Notified<'_> {
         self.changed.notified()
@@ -56,8 +74,7 @@ impl Tail {
 
     /// Everything after a cursor, if it is all here.
     pub(crate) fn page(&self, after: Cursor) -> Option<Page> {
-        let mut commits = self.commits.lock();
-        commits.followed = true;
+        let commits = self.commits.lock();
         let (first, last) = (commits.list.front()?.0.first()?.cursor, commits.list.back()?.0.last()?);
         if after.epoch != first.epoch || !(first.offset - 1..=last.cursor.offset).contains(&after.offset) {
             return None;

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ractor::{Actor, ActorCell, ActorId, ActorRef};
 use troupe_rules::{CallId, Conversation, DutyKind, Event, MemberId, Offset, Record, RunId, State, TeamTool};
-use troupe_store::{Reader, Writer};
+use troupe_store::{Reader, Term, Writer};
 
 use crate::{
     Context, Lead,
@@ -85,6 +85,7 @@ impl Tree {
         state: &State,
         lead: Option<&Lead>,
         writer: &Writer,
+        term: Option<Term>,
         errands: &mut Vec<Option<Sent>>,
     ) {
         errands.resize_with(state.members().len(), || None);
@@ -117,7 +118,8 @@ impl Tree {
             }
             let span = self.spans.errand(state, id, &duty);
             *sent = Some(
-                Errand { cell: self.cell.clone(), member: id, duty, kit: kit.clone(), context, source }.send(span),
+                Errand { cell: self.cell.clone(), member: id, duty, kit: kit.clone(), context, source, term }
+                    .send(span),
             );
         }
     }

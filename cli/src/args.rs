@@ -3,10 +3,12 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand, ValueHint};
+use troupe::Store;
 
 use crate::commands::{ask, check, completions, events, init, operate, run, serve, show};
 
 const STORE: &str = ".troupe";
+const STORE_VARIABLE: &str = "TROUPE_STORE";
 const TENANT: &str = "local";
 
 /// Runs teams of LLM agents as supervised, durable actors.
@@ -62,12 +64,16 @@ pub(crate) enum Command {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Globals {
-    /// The folder where teams are kept
-    #[arg(long, global = true, value_name = "DIR", default_value = STORE, value_hint = ValueHint::DirPath)]
+    /// Where teams are kept: a folder, or a postgres:// URL
+    #[arg(long, global = true, value_name = "DIR_OR_URL", default_value = STORE, value_hint = ValueHint::DirPath)]
+    #[arg(env = STORE_VARIABLE, hide_env_values = true)]
     pub(crate) store: PathBuf,
     /// How long to wait for another process to let go of the store
     #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
     pub(crate) store_wait: Duration,
+    /// On PostgreSQL: how soon this process's teams move to other workers if it dies
+    #[arg(long, global = true, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    pub(crate) lease: Duration,
     /// Whose teams to see
     #[arg(long, global = true, value_name = "NAME", default_value = TENANT)]
     pub(crate) tenant: String,
@@ -82,8 +88,10 @@ pub(crate) struct Globals {
 impl Globals {
     /// A command line to paste into a shell, which reaches the same store and tenant as this one.
     pub(crate) fn command_line(&self, words: &[&str]) -> String {
-        let store = self.store.to_string_lossy();
-        let flags = [("--store", &*store, STORE), ("--tenant", &self.tenant, TENANT)];
+        let (store, usual) = (self.store.to_string_lossy(), std::env::var(STORE_VARIABLE).unwrap_or(STORE.into()));
+        // A URL may hold a password.
+        let store = if store != usual && Store::url(&self.store).is_some() { "URL" } else { &store };
+        let flags = [("--store", store, &*usual), ("--tenant", &self.tenant, TENANT)];
         let changed = flags.into_iter().filter(|(_, value, default)| value != default);
         let flags = changed.flat_map(|(flag, value, _)| [flag, value]);
         shell_words::join(["troupe"].iter().chain(words).copied().chain(flags))

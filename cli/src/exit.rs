@@ -109,6 +109,10 @@ impl From<StoreError> for Fault {
             StoreError::Busy { .. } => ("store_busy", "; wait longer with --store-wait, or use another with --store"),
             StoreError::Missing(_) => ("store_missing", "; `troupe run` makes one, and --store names another"),
             StoreError::Foreign(_) => ("store_foreign", " with --store"),
+            StoreError::Unreachable(_) => {
+                ("store_unreachable", "; check that the database is up, and its host and port")
+            }
+            StoreError::Unusable(_) => return Self::bad_input("store_unusable", error),
             StoreError::Newer(_) => ("store_newer", ""),
             StoreError::Damaged { .. } => ("store_damaged", " with --store"),
             _ => ("store_failed", "; check that its folder can be written and its disk has room, or use --store"),

@@ -1,6 +1,6 @@
 //! The one way from a command to its store.
 
-use std::{path::Path, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
 use tokio::time::timeout;
 use troupe::{Error, Lead, OpenOptions, Runtime, Store, StoreError};
@@ -27,8 +27,12 @@ pub(crate) enum IfMissing {
 
 /// Takes the store, which only a command that runs members needs to do. It waits for any other holder.
 pub(crate) async fn hold(globals: &Globals, if_missing: IfMissing) -> Result<Store, Fault> {
-    let dir = folder(globals)?;
-    let open = |wait| Store::open(dir, OpenOptions { create: if_missing == IfMissing::Create, wait });
+    let open = |wait| {
+        Store::open(
+            &globals.store,
+            OpenOptions::new().create(if_missing == IfMissing::Create).wait(wait).lease(globals.lease),
+        )
+    };
     match open(globals.store_wait.min(NOTICEABLE)).await {
         Err(StoreError::Busy { dir, holder }) if globals.store_wait > NOTICEABLE => {
             let wait = humantime::format_duration(globals.store_wait);
@@ -43,12 +47,15 @@ pub(crate) async fn hold(globals: &Globals, if_missing: IfMissing) -> Result<Sto
 ///
 /// Shut it down before the command ends, since other commands may be calling through it.
 pub(crate) async fn visit(globals: &Globals, if_missing: IfMissing) -> Result<Runtime, Fault> {
-    let mut connecting = pin!(Runtime::connect_within(folder(globals)?, globals.store_wait));
+    let mut connecting = pin!(Runtime::connect_within(&globals.store, globals.store_wait));
     let connected = match timeout(SLOW, &mut connecting).await {
         Ok(connected) => connected,
         Err(_) => {
             let (wait, dir) = (humantime::format_duration(globals.store_wait), globals.store.display());
-            output::note(text::line(&format!("waiting up to {wait} for the store at {dir}")));
+            output::note(match Store::url(&globals.store) {
+                Some(_) => "waiting for the database".into(),
+                None => text::line(&format!("waiting up to {wait} for the store at {dir}")),
+            });
             connecting.await
         }
     };
@@ -81,11 +88,4 @@ fn as_user(globals: &Globals, runtime: &Runtime) -> Runtime {
 pub(crate) fn user() -> String {
     // A container's user often has no name.
     whoami::username().unwrap_or_else(|_| format!("uid-{}", rustix::process::getuid().as_raw()))
-}
-
-fn folder(globals: &Globals) -> Result<&Path, Fault> {
-    if globals.store.to_string_lossy().contains("://") {
-        return Err(Fault::bad_input("invalid_request", "--store takes a folder, not a URL"));
-    }
-    Ok(&globals.store)
 }

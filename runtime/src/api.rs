@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use troupe_actors::{Host, Origin, TeamKey};
 pub use troupe_rules::Order;
-use troupe_rules::{Accepted, Call, MemberId};
+use troupe_rules::{Accepted, Call};
 
 use crate::{
     Answer, AskId, Cursor, Error, Item, Json, Listed, Message, Millis, Page, Refusal, RunId, TeamView, Text, WaitMode,
@@ -171,10 +171,7 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
         }
         Operation::View => view(host.look(&key()?, |state| state.view(address.team.clone())).await?),
         Operation::Origin => Response::Origin(host.look(&key()?, |state| state.definitions().origin.clone()).await?),
-        Operation::IsHosted => {
-            let lead = host.look(&key()?, |state| state[MemberId::LEAD].name().clone()).await?;
-            Response::IsHosted(host.lead(&lead).is_some())
-        }
+        Operation::IsHosted => Response::IsHosted(host.is_served(&key()?).await?),
         Operation::Cursor => match host.store().read(key()?.log()).await?.head() {
             head if head.len == 0 => return Err(Error::UnknownTeam(address.team.clone())),
             head => Response::Cursor(Cursor { epoch: head.epoch, offset: head.len }),

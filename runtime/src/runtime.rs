@@ -76,11 +76,11 @@ impl Builder {
         Self { listening: Listening::For { tenant: tenant.into(), team: team.into() }, ..self }
     }
 
-    /// Opens the store in a folder, and makes it if there is none.
-    pub async fn open(self, dir: impl AsRef<Path>) -> Result<Runtime, Error> {
+    /// Opens the store in a folder or at a `postgres://` URL, and makes it if there is none.
+    pub async fn open(self, place: impl AsRef<Path>) -> Result<Runtime, Error> {
         // Definitions are checked first, so that a mistake in them makes no store.
-        let checked = self.checked(Some(dir.as_ref()))?;
-        Runtime::holding(Store::open(dir, OpenOptions::default()).await?, checked)
+        let checked = self.checked(Some(place.as_ref()).filter(|place| Store::url(place).is_none()))?;
+        Runtime::holding(Store::open(place, OpenOptions::default()).await?, checked)
     }
 
     /// Uses a new store that is only in memory.
@@ -128,12 +128,17 @@ impl Runtime {
     /// If the holder stops during a call, a read or a follower goes on by itself, and a write is refused
     /// `outcome_unknown`. A holder that can't be asked is waited for, for 5 seconds, or by a follower without end.
     /// [`Runtime::shutdown`] leaves the holder running.
+    ///
+    /// Given a `postgres://` URL, it is a runtime with no leads on that store.
     pub async fn connect(dir: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::connect_within(dir, OpenOptions::default().wait).await
+        Self::connect_within(dir, OpenOptions::WAIT).await
     }
 
     /// Connects, with this long for each call to wait for a holder that can't be asked.
     pub async fn connect_within(dir: impl AsRef<Path>, wait: Duration) -> Result<Self, Error> {
+        if Store::url(dir.as_ref()).is_some() {
+            return Self::builder().on(Store::open(dir, OpenOptions::new().create(false)).await?);
+        }
         let absolute = std::path::absolute(&dir).map_err(StoreError::from)?;
         let runtime = Self::new(Link::Remote(Arc::new(Client::new(absolute, wait))));
         match runtime.list(None, 0).await {
@@ -209,10 +214,17 @@ impl Runtime {
     ///
     /// It loads a few at a time and waits for none to finish. Runs that are parked or stopped stay so, and a team whose
     /// lead is not registered is left untouched. So is a damaged one, which is logged as an error.
+    ///
+    /// On PostgreSQL this makes the runtime a worker: it takes the runs that no other worker has, up to its cap on loaded
+    /// teams, and goes on doing so until it shuts down.
     pub async fn resume_all(&self) -> Result<Vec<Team>, Error> {
         let host = self
             .host()
             .ok_or_else(|| Error::Invalid("only the runtime that holds a store resumes its teams".into()))?;
+        let handle = |key: &TeamKey| self.tenant(key.tenant()).existing(key.team());
+        if let Some(cluster) = host.store().cluster() {
+            return Ok(host.claim(&**cluster).await?.iter().map(handle).collect());
+        }
         let (mut resumed, mut after) = (Vec::new(), None);
         loop {
             let page = host.list(None, after.as_ref(), RESUMING.1).await?;
@@ -226,7 +238,7 @@ impl Runtime {
                 stream::iter(keys).map(|key| async { (host.take_up(&key).await, key) }).buffered(RESUMING.0);
             while let Some((loaded, key)) = loading.next().await {
                 match loaded {
-                    Ok(()) => resumed.push(self.tenant(key.tenant()).existing(key.team())),
+                    Ok(()) => resumed.push(handle(&key)),
                     Err(Error::ShutDown) => return Err(Error::ShutDown),
                     Err(_) => {}
                 }

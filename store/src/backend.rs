@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
-use crate::{Page, StoreError, codec};
+use crate::{Letter, Page, StoreError, codec};
 
 /// How far a log has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub struct Lease {
     pub owner: Owner,
     /// Where.
     pub head: Head,
+    /// Who made the last append, where another process can have.
+    pub written_by: Option<Owner>,
 }
 
 /// One atomic write to one log.
@@ -50,6 +52,10 @@ pub struct Append {
     pub checkpoint: Option<Bytes>,
     /// Replaces the log's label.
     pub label: Option<Bytes>,
+    /// With a label: the kind of [worker](crate::Cluster::claim) that the log needs, if it has work.
+    pub wants: Option<Arc<str>>,
+    /// Answers to letters. If one of those has been taken back, the append is `Fenced`.
+    pub answers: Vec<Letter>,
 }
 
 impl Append {
@@ -80,6 +86,8 @@ pub trait Backend: Send + Sync + 'static {
     fn head<'a>(&'a self, name: &'a Arc<str>) -> Answer<'a, Head>;
 
     /// Makes the caller the log's owner. What an earlier owner has not written by then, it never will.
+    ///
+    /// It is `Elsewhere` while another process has the log.
     fn acquire<'a>(&'a self, name: &'a Arc<str>) -> Answer<'a, Lease>;
 
     /// Gives the log up, if `owner` still has it.

@@ -120,7 +120,7 @@ async fn replacing_a_log_raises_its_epoch(store: Store) {
 async fn listings_are_paged_and_keep_to_their_prefix(store: Store) {
     for name in ["x/b", "x/a", "xy/a", "x/c", "w/a"] {
         let mut writer = own(&store, name).await;
-        writer.label(name.to_uppercase().into());
+        writer.label(name.to_uppercase().into(), None);
         append(&mut writer, &one("1")).await.unwrap();
         append(&mut writer, &one("2")).await.unwrap();
     }
@@ -168,6 +168,14 @@ macro_rules! on_every_back_end {
                 super::$test(crate::Store::memory()).await;
             })*
         }
+        #[cfg(feature = "postgres")]
+        mod postgres {
+            $(#[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs PostgreSQL"]
+            async fn $test() {
+                super::$test(super::in_a_new_schema().await).await;
+            })*
+        }
         mod sled {
             $(#[tokio::test(flavor = "multi_thread")]
             async fn $test() {
@@ -187,6 +195,16 @@ on_every_back_end!(
     a_checkpoint_spares_the_records_before_it,
     logs_written_at_once_stay_apart,
 );
+
+#[cfg(feature = "postgres")]
+async fn in_a_new_schema() -> Store {
+    use sqlx::{Connection, Executor};
+    let url = std::env::var("TROUPE_TEST_POSTGRES").expect("run this under .ci/postgres");
+    let schema = format!("test_{:x}", fastrand::u64(..));
+    let create = sqlx::AssertSqlSafe(format!("CREATE SCHEMA {schema}"));
+    sqlx::PgConnection::connect(&url).await.unwrap().execute(create).await.unwrap();
+    Store::open(format!("{url}?options=-csearch_path%3D{schema}"), OpenOptions::new()).await.unwrap()
+}
 
 async fn open(dir: &tempfile::TempDir) -> Result<Store, StoreError> {
     Store::open(dir, OpenOptions::default()).await
@@ -222,7 +240,7 @@ async fn large_records_survive_a_reopening_and_never_become_unsynced_blobs() {
 async fn a_second_opener_is_told_who_holds_the_store() {
     let dir = tempfile::tempdir().unwrap();
     let _holder = open(&dir).await.unwrap();
-    let error = Store::open(&dir, OpenOptions { create: true, wait: Duration::ZERO }).await.unwrap_err();
+    let error = Store::open(&dir, OpenOptions::new().wait(Duration::ZERO)).await.unwrap_err();
     assert!(error.to_string().contains(&format!("process {}", std::process::id())), "{error}");
 }
 

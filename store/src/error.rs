@@ -48,9 +48,27 @@ pub enum StoreError {
     /// The store can't be used until its cause is fixed and it is opened again.
     #[error("the store failed: {0}")]
     Failed(String),
+    /// Another worker has the log.
+    #[error("another worker has {0}")]
+    Elsewhere(Arc<str>),
+    /// The database is down for now. Nothing was written.
+    #[error("can't reach {0}")]
+    Unreachable(String),
+    /// The URL, the database or its user is not as a store needs.
+    #[error("{0}")]
+    Unusable(String),
 }
 
 impl StoreError {
+    /// Whether taking the log again, after a pause, may be all that is needed.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Unknown(_) | Self::Unreachable(_))
+    }
+
+    pub(crate) fn closed() -> Self {
+        Self::Failed("it has been closed".into())
+    }
+
     pub(crate) fn damaged(log: &str, cause: impl ToString) -> Self {
         Self::Damaged { what: format!("the log of {log}"), cause: cause.to_string() }
     }

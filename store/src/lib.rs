@@ -9,12 +9,15 @@
 //! - A checkpoint is only a shortcut. Without it, the same state is rebuilt from the records.
 
 mod backend;
+mod cluster;
 pub mod codec;
 #[cfg(test)]
 mod conformance;
 mod error;
 mod memory;
 mod page;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod reader;
 mod sled;
 mod store;
@@ -22,11 +25,12 @@ mod tap;
 mod writer;
 
 pub use backend::{Answer, Append, Backend, Entry, Head, Lease, Owner};
+pub use cluster::{Cluster, Letter, Relayed, Term};
 pub use error::StoreError;
 pub use page::{Page, Record};
 pub use reader::{Fold, Folded, Reader};
-pub use sled::{OpenOptions, Shrunk};
-pub use store::Store;
+pub use sled::Shrunk;
+pub use store::{OpenOptions, Store};
 pub use tap::Tap;
 pub use writer::Writer;
 

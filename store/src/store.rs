@@ -4,22 +4,84 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
-use crate::{Backend, Entry, OpenOptions, Reader, StoreError, Tap, Writer, memory::Memory, sled::Sled, tap::Tapped};
+use crate::{Backend, Cluster, Entry, Reader, StoreError, Tap, Writer, memory::Memory, sled::Sled, tap::Tapped};
+
+/// How to open a store.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[must_use]
+pub struct OpenOptions {
+    pub(crate) create: bool,
+    pub(crate) wait: Duration,
+    pub(crate) lease: Duration,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self { create: true, wait: Self::WAIT, lease: Duration::from_secs(10) }
+    }
+}
+
+impl OpenOptions {
+    /// The default wait for a folder's holder.
+    pub const WAIT: Duration = Duration::from_secs(5);
+
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets whether to make the store if there is none. The default is to.
+    pub fn create(self, create: bool) -> Self {
+        Self { create, ..self }
+    }
+
+    /// Sets how long to wait for another process to let go of a folder.
+    pub fn wait(self, wait: Duration) -> Self {
+        Self { wait, ..self }
+    }
+
+    /// Sets how soon, on PostgreSQL, this process's teams move to other workers if it dies. The default is 10 seconds.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+}
 
 /// Where teams are kept. Clones share it.
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
+    cluster: Option<Arc<dyn Cluster>>,
     dir: Option<PathBuf>,
 }
 
 impl Store {
-    /// Opens the store in a folder. Every acknowledged write to it has been synced to disk.
-    pub async fn open(dir: impl AsRef<Path>, options: OpenOptions) -> Result<Self, StoreError> {
-        let (backend, dir) = Sled::open(dir.as_ref(), options).await?;
-        Ok(Self { backend: Arc::new(backend), dir: Some(dir) })
+    /// Opens the store in a folder, or at a `postgres://` URL. Every acknowledged write to it has been synced to disk.
+    pub async fn open(place: impl AsRef<Path>, options: OpenOptions) -> Result<Self, StoreError> {
+        let place = place.as_ref();
+        let Some(url) = Self::url(place) else {
+            let (backend, dir) = Sled::open(place, options).await?;
+            return Ok(Self { dir: Some(dir), ..Self::new(backend) });
+        };
+        // Nothing of the URL is repeated, since it may hold a password.
+        Err(StoreError::Unusable(match url.split_once("://") {
+            #[cfg(feature = "postgres")]
+            Some(("postgres" | "postgresql", _)) => {
+                let shared = Arc::new(Box::pin(crate::postgres::Postgres::open(url, options)).await?);
+                return Ok(Self { backend: shared.clone(), cluster: Some(shared), dir: None });
+            }
+            #[cfg(not(feature = "postgres"))]
+            Some(("postgres" | "postgresql", _)) => "a store on PostgreSQL needs troupe's feature `postgres`".into(),
+            _ => "a store is a folder, or a URL that starts with postgres://".into(),
+        }))
+    }
+
+    /// The URL, if `place` is one and not a folder.
+    pub fn url(place: &Path) -> Option<&str> {
+        place.to_str().map(str::trim).filter(|place| place.contains("://"))
     }
 
     /// A store that lasts as long as a clone of it does.
@@ -29,12 +91,17 @@ impl Store {
 
     /// A store on a back end of your own.
     pub fn new(backend: impl Backend) -> Self {
-        Self { backend: Arc::new(backend), dir: None }
+        Self { backend: Arc::new(backend), cluster: None, dir: None }
     }
 
     /// The same store, seen through `tap`. Closing this one leaves the other open.
     pub fn tapped(&self, tap: impl Tap) -> Self {
-        Self { backend: Arc::new(Tapped(self.backend.clone(), tap)), dir: self.dir.clone() }
+        Self { backend: Arc::new(Tapped(self.backend.clone(), tap)), ..self.clone() }
+    }
+
+    /// The other workers, if several processes can share the store.
+    pub fn cluster(&self) -> Option<&Arc<dyn Cluster>> {
+        self.cluster.as_ref()
     }
 
     /// The store's folder, as an absolute path, if it has one.

@@ -1,8 +1,10 @@
 //! Appending to a log, as its owner.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
-use crate::{Append, Fold, Folded, Head, Lease, Reader, Record, StoreError, codec, page::Packer};
+use crate::{Append, Fold, Folded, Head, Lease, Letter, Reader, Record, StoreError, codec, page::Packer};
 
 /// No checkpoint is made for a tail shorter than this, which replays in about a millisecond.
 const CHECKPOINT_AFTER_BYTES: usize = 256 << 10;
@@ -18,12 +20,15 @@ pub struct Writer {
     scratch: Vec<u8>,
     checkpoint: Option<Bytes>,
     label: Option<Bytes>,
+    wants: Option<Arc<str>>,
+    /// With some, a commit is made even if it has no records.
+    answers: Option<Vec<Letter>>,
 }
 
 impl Writer {
     pub(crate) fn new(committed: Reader, lease: Lease) -> Self {
-        let (folded, packer, scratch) = Default::default();
-        Self { committed, lease, head: lease.head, folded, packer, scratch, checkpoint: None, label: None }
+        let (folded, packer, scratch, checkpoint, label, wants, answers) = Default::default();
+        Self { committed, lease, head: lease.head, folded, packer, scratch, checkpoint, label, wants, answers }
     }
 
     /// Brings `state`, which has got as far as `folded`, up to the head, so that appends can go on from it.
@@ -70,9 +75,19 @@ impl Writer {
         Ok(bytes)
     }
 
-    /// Sets the label that listings show, with the next commit.
-    pub fn label(&mut self, label: Vec<u8>) {
-        self.label = Some(label.into());
+    /// Sets the label that listings show, and the kind of worker that the log needs, with the next commit.
+    pub fn label(&mut self, label: Vec<u8>, wants: Option<Arc<str>>) {
+        (self.label, self.wants) = (Some(label.into()), wants);
+    }
+
+    /// Answers letters with the next commit. Even with none, that commit then shows whether this is still the owner.
+    pub fn answer(&mut self, answers: Vec<Letter>) {
+        self.answers = Some(answers);
+    }
+
+    /// This owner, and the head that it expects.
+    pub fn lease(&self) -> Lease {
+        self.lease
     }
 
     /// Adds a checkpoint of the state after all gathered records, if the log has grown enough to be worth one.
@@ -92,7 +107,7 @@ impl Writer {
 
     /// Writes what was gathered, atomically, and returns once it is durable.
     pub async fn commit(&mut self) -> Result<(), StoreError> {
-        if self.head == self.lease.head {
+        if self.head == self.lease.head && self.answers.is_none() {
             return Ok(());
         }
         let append = Append {
@@ -102,6 +117,8 @@ impl Writer {
             pages: self.packer.take(),
             checkpoint: self.checkpoint.take(),
             label: self.label.take(),
+            wants: self.wants.take(),
+            answers: self.answers.take().unwrap_or_default(),
         };
         self.committed.backend.append(append).await?;
         (self.lease.head, self.committed.head) = (self.head, self.head);

@@ -60,7 +60,7 @@ async fn unpacked() -> (Store, TempDir) {
     }
     let dir = TempDir::new().unwrap();
     tar("-xzf", &dir);
-    (Store::open(&dir, OpenOptions { create: false, ..OpenOptions::default() }).await.unwrap(), dir)
+    (Store::open(&dir, OpenOptions::new().create(false)).await.unwrap(), dir)
 }
 
 /// The store's listing and feeds, by the files that they are kept in.

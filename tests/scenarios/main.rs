@@ -32,6 +32,7 @@ mod mcp;
 mod metrics;
 mod offers;
 mod operator;
+mod postgres;
 mod process_death;
 mod random_bills;
 mod real;

@@ -110,7 +110,7 @@ async fn a_tool_runs_once_when_the_process_dies_just_before_its_start_and_just_a
 #[apply(scenario!)]
 async fn a_long_call_is_made_once_whoever_else_tries_to_open_the_store_or_repeats_the_prompt() {
     let (probe, folder) = (Probe::held(), tempfile::tempdir().unwrap());
-    let open = || Store::open(folder.path(), OpenOptions { wait: Duration::ZERO, ..OpenOptions::default() });
+    let open = || Store::open(folder.path(), OpenOptions::new().wait(Duration::ZERO));
     let lead = Agent::new("lead", &script![use_tool("dig"), end()]).tool(probe.tool("dig").timeout(60 * MINUTE));
     let stage = Stage::on(open().await.unwrap(), lead).await;
     let run = stage.team.with_key("once").submit("Go.").await.accepted();

@@ -22,10 +22,9 @@ pub(crate) async fn list(globals: &Globals) -> Ending {
     if globals.json {
         output::json(&teams)?;
     } else if teams.is_empty() {
-        output::note(text::line(&format!(
-            "There are no teams in {}. `troupe run` makes one.",
-            globals.store.display()
-        )));
+        let place =
+            troupe::Store::url(&globals.store).map_or(globals.store.to_string_lossy(), |_| "the database".into());
+        output::note(text::line(&format!("There are no teams in {place}. `troupe run` makes one.")));
     } else {
         output::result(table(teams))?;
     }

@@ -53,7 +53,7 @@ pub(super) async fn prune(globals: &Globals, Prune { older_than, unfinished, all
 }
 
 pub(super) async fn shrink(globals: &Globals) -> Ending {
-    let shrunk = Store::shrink(&globals.store, OpenOptions { create: false, wait: globals.store_wait }).await?;
+    let shrunk = Store::shrink(&globals.store, OpenOptions::new().create(false).wait(globals.store_wait)).await?;
     let [before, after] = [shrunk.before_bytes, shrunk.after_bytes].map(|bytes| bytes as f64 / 1e6);
     let json = json!({ "status": "shrunk", "before_bytes": shrunk.before_bytes, "after_bytes": shrunk.after_bytes });
     confirm(globals, json, &format!("The store took {before:.1} MB, and now takes {after:.1} MB."))

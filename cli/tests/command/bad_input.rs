@@ -26,7 +26,7 @@ fn a_bad_flag_exits_2_and_makes_no_store() {
         (&["--tokens", "1.5"], &["--tokens", "whole number"]),
         (&["--turn", "1"], &["--turns"]),
         (&["--store-wait", "soon"], &["--store-wait"]),
-        (&["--store", "postgres://127.0.0.1/db"], &["--store takes a folder"]),
+        (&["--store", "mysql://127.0.0.1/db"], &["a store is a folder, or a URL"]),
         (&["--team", "a/b"], &["can't name a team", "letters"]),
         (&["--tenant", ""], &["can't name a tenant"]),
         (&["--workspace", "nowhere"], &["nowhere"]),

@@ -38,7 +38,7 @@ impl Visit {
         let mut slot = self.0.write().await;
         if slot.is_none() {
             let began = Instant::now();
-            let store = Store::open(dir, OpenOptions { create: false, wait: Duration::ZERO }).await?;
+            let store = Store::open(dir, OpenOptions::new().create(false).wait(Duration::ZERO)).await?;
             *slot = Some(Holder::new(store, Options::default(), Listening::ForAll)?);
             // A task ends it, so that a caller who stops polling keeps nobody out.
             let (visit, stay) = (self.clone(), STAY.0.max(began.elapsed() * STAY.1));

@@ -86,7 +86,7 @@ impl Committer {
 
     fn acquire(&mut self, name: Arc<str>) -> Result<Lease, StoreError> {
         self.last_owner.0 += 1;
-        let lease = Lease { owner: self.last_owner, head: self.head(&name)? };
+        let lease = Lease { owner: self.last_owner, head: self.head(&name)?, written_by: None };
         self.leases.insert(name, lease);
         Ok(lease)
     }

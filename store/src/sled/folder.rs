@@ -24,7 +24,7 @@ use super::{
     undo::Undo,
     witness::Witness,
 };
-use crate::{FORMAT, StoreError};
+use crate::{FORMAT, OpenOptions, StoreError};
 
 pub(super) const DATABASE: &str = "sled";
 const RETRY: Duration = Duration::from_millis(10);
@@ -34,21 +34,6 @@ const LINGER: Duration = Duration::from_secs(5);
 const DRAFT: &str = "troupe-format.new";
 /// Fixed when the database is made. `layout::PART_BYTES` depends on it.
 pub(super) const SEGMENT_BYTES: usize = 8 << 20;
-
-/// How to open a store's folder.
-#[derive(Clone, Copy, Debug)]
-pub struct OpenOptions {
-    /// Whether to make the store if there is none. The default is to.
-    pub create: bool,
-    /// How long to wait for another holder to let go. The default is 5 seconds.
-    pub wait: Duration,
-}
-
-impl Default for OpenOptions {
-    fn default() -> Self {
-        Self { create: true, wait: Duration::from_secs(5) }
-    }
-}
 
 pub(super) struct Folder {
     pub(super) dir: PathBuf,

@@ -17,12 +17,12 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
+pub use self::shrink::Shrunk;
 use self::{
     committer::{Committer, Order, Respond},
     folder::Folder,
 };
-pub use self::{folder::OpenOptions, shrink::Shrunk};
-use crate::{Append, Backend, Entry, Head, Lease, Owner, Page, StoreError, backend::Answer};
+use crate::{Append, Backend, Entry, Head, Lease, OpenOptions, Owner, Page, StoreError, backend::Answer};
 
 /// Callers wait for room once this many orders are queued.
 const QUEUE: usize = 4096;
@@ -54,8 +54,8 @@ impl Sled {
         let (respond, answer) = oneshot::channel();
         let order = order(respond);
         Box::pin(async move {
-            self.orders.send(order).await.map_err(|_| closed())?;
-            answer.await.map_err(|_| closed())?
+            self.orders.send(order).await.map_err(|_| StoreError::closed())?;
+            answer.await.map_err(|_| StoreError::closed())?
         })
     }
 
@@ -65,7 +65,7 @@ impl Sled {
     ) -> Answer<'_, T> {
         Box::pin(async move {
             let _permit = self.reads.acquire().await;
-            let folder = self.folder.upgrade().ok_or_else(closed)?;
+            let folder = self.folder.upgrade().ok_or_else(StoreError::closed)?;
             blocking(move || read(&folder.db).map_err(|error| folder.explain(error))).await
         })
     }
@@ -82,7 +82,9 @@ impl Backend for Sled {
     }
 
     fn release<'a>(&'a self, name: &'a Arc<str>, owner: Owner) -> Answer<'a, ()> {
-        Box::pin(async move { self.orders.send(Order::Release(name.clone(), owner)).await.map_err(|_| closed()) })
+        Box::pin(async move {
+            self.orders.send(Order::Release(name.clone(), owner)).await.map_err(|_| StoreError::closed())
+        })
     }
 
     fn append(&self, append: Append) -> Answer<'_, ()> {
@@ -120,10 +122,6 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
 ) -> Result<T, StoreError> {
     tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Failed(error.to_string()))?
-}
-
-fn closed() -> StoreError {
-    StoreError::Failed("it has been closed".into())
 }
 
 /// Turns sled's error into ours, which keeps sled out of the public API.

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::{
     blocking, failure,
-    folder::{DATABASE, Folder, OpenOptions, open_database, sync_all},
+    folder::{DATABASE, Folder, open_database, sync_all},
 };
-use crate::{Store, StoreError};
+use crate::{OpenOptions, Store, StoreError};
 
 const NEW: &str = "sled.new";
 const OLD: &str = "sled.old";
@@ -32,6 +32,11 @@ impl Store {
     ///
     /// It waits for a holder as [`Store::open`] does. A kill at any point leaves a whole store.
     pub async fn shrink(dir: impl AsRef<Path>, options: OpenOptions) -> Result<Shrunk, StoreError> {
+        if Self::url(dir.as_ref()).is_some() {
+            return Err(StoreError::Unusable(
+                "only a folder can be shrunk; PostgreSQL's own VACUUM does that there".into(),
+            ));
+        }
         let folder = Folder::open(dir.as_ref(), options).await?;
         blocking(move || {
             let (dir, db, _lock) = folder.into_parts();
@@ -122,7 +127,7 @@ mod tests {
         for _ in 0..records {
             writer.push(0, |bytes| bytes.extend(noise(100_000))).unwrap();
         }
-        writer.label(b"label".into());
+        writer.label(b"label".into(), None);
         writer.commit().await.unwrap();
     }
 
@@ -177,7 +182,7 @@ mod tests {
     async fn an_open_store_is_not_shrunk() {
         let dir = used(1).await;
         let _held = open(&dir).await;
-        let shrunk = Store::shrink(&dir, OpenOptions { create: false, wait: Duration::ZERO }).await;
+        let shrunk = Store::shrink(&dir, OpenOptions::new().create(false).wait(Duration::ZERO)).await;
         assert!(matches!(shrunk, Err(StoreError::Busy { .. })), "{shrunk:?}");
     }
 }
