@@ -24,6 +24,19 @@ async fn the_stream_is_the_feed_from_the_last_id_until_the_team_closes_and_no_te
 }
 
 #[apply(scenario!)]
+async fn a_tail_begins_the_stream_or_a_log_near_its_end_unless_there_is_a_cursor() {
+    let site = Site::new(saying("lead", "Hi.")).await;
+    site.run("t").await;
+    site.expect(204, "POST /v1/teams/t/close", Value::Null).await;
+    let whole = Listening::to(site.by("acme", EVENTS)).await.rest().await;
+    for (query, from) in [("tail=2", whole.len() - 2), ("tail=9999", 0), ("tail=2&after=1:1", 1)] {
+        assert_eq!(Listening::to(site.by("acme", &format!("{EVENTS}?{query}"))).await.rest().await, whole[from..]);
+        let log = site.get(&format!("/v1/teams/t/members/lead/log?{query}")).await;
+        assert_eq!(log["items"], Value::from_iter(whole[from..].iter().map(|(_, item)| item.clone())));
+    }
+}
+
+#[apply(scenario!)]
 async fn the_stream_closes_after_its_epoch_restarts() {
     let site = Site::new(saying("lead", "Hi.")).await;
     site.run("t").await;

@@ -111,6 +111,12 @@ pub(super) struct After {
     pub(super) after: Option<Cursor>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Tail {
+    /// With no cursor, begin this many items before the end.
+    pub(super) tail: Option<u32>,
+}
+
 pub(super) async fn feed(Named(team): Named, Query(After { after }): Query<After>) -> Answered<Json<Page>> {
     Ok(Json(team.page(Operation::Events { after, follow: false }).await?))
 }
@@ -119,8 +125,12 @@ pub(super) async fn log(
     Named(team): Named,
     Path(MemberName { member }): Path<MemberName>,
     Query(After { after }): Query<After>,
+    Query(Tail { tail }): Query<Tail>,
 ) -> Answered<Json<Page>> {
     let mut page = team.page(Operation::Log(member.into())).await?;
+    if let (None, Some(tail)) = (after, tail) {
+        page.items.drain(..page.items.len().saturating_sub(tail as usize));
+    }
     page.items.retain(|item| Some(item.cursor) > after);
     if page.items.len() > LOG_ITEMS {
         page.items.truncate(LOG_ITEMS);

@@ -14,7 +14,10 @@ use axum::{
 use futures_util::{Stream, StreamExt, stream};
 use schemars::JsonSchema;
 
-use super::{Answered, reads::After};
+use super::{
+    Answered,
+    reads::{After, Tail},
+};
 use crate::{
     Cursor, Delta, Event, Item,
     api::Operation,
@@ -78,10 +81,15 @@ pub(super) async fn events(
     Named(team): Named,
     last: LastEventId,
     Query(After { after }): Query<After>,
+    Query(Tail { tail }): Query<Tail>,
 ) -> Answered<Events<Item>> {
-    let place = visit.stay()?;
+    let (place, mut after) = (visit.stay()?, last.cursor.or(after));
+    if let (None, Some(tail)) = (after, tail) {
+        let end = team.cursor().await?;
+        after = Some(Cursor { offset: end.offset.saturating_sub(tail.into()), ..end });
+    }
     // The first page is read now, while a missing team or a bad cursor can still be told by the status.
-    let first = team.page(Operation::Events { after: last.cursor.or(after), follow: false }).await?;
+    let first = team.page(Operation::Events { after, follow: false }).await?;
     if first.closed && first.items.is_empty() {
         return Ok(Events::over());
     }
