@@ -18,7 +18,34 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!($name))),*] };
 }
 
-const FILES: &[(&str, &str)] = &files!["index.html"];
+const FILES: &[(&str, &str)] = &files![
+    "actions.js",
+    "api.js",
+    "approval.js",
+    "dialog.js",
+    "dom.js",
+    "format.js",
+    "icon.svg",
+    "inbox.js",
+    "index.html",
+    "layout.css",
+    "main.js",
+    "member.css",
+    "member.js",
+    "pace.js",
+    "paged.js",
+    "route.js",
+    "rows.js",
+    "sidebar.js",
+    "steps.js",
+    "stream.js",
+    "summary.js",
+    "team.js",
+    "theme.css",
+    "timeline.js",
+    "tree.css",
+    "tree.js"
+];
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
