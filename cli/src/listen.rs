@@ -75,6 +75,10 @@ impl Listener {
         Ok(Self { socket, address, router: server.tokens(tokens).router(), signals: Signals::listen()?, made })
     }
 
+    pub(crate) fn map_router(self, change: impl FnOnce(Router) -> Router) -> Self {
+        Self { router: change(self.router), ..self }
+    }
+
     /// The address of the dashboard, with any token that was made. `more` is added to its fragment.
     pub(crate) fn link(&self, more: &str) -> String {
         let fragment = self.made.as_ref().map(|token| format!("#token={token}{more}")).unwrap_or_default();

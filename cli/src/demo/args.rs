@@ -1,8 +1,10 @@
 //! The arguments of `demo`.
 
-use std::path::PathBuf;
+use std::{net::SocketAddr, path::PathBuf};
 
 use clap::{ArgMatches, Args, Command, Error, FromArgMatches, ValueHint, parser::ValueSource};
+
+use crate::listen;
 
 #[derive(Args)]
 #[command(after_help = "The team is kept in a temporary store, unless you give --store.")]
@@ -13,8 +15,19 @@ pub(crate) struct Demo {
     /// Kill members' actors and the team's while they work
     #[arg(long)]
     pub(super) chaos: bool,
+    /// Watch the team in a browser, and kill members' actors by hand
+    #[arg(long)]
+    pub(super) dashboard: bool,
+    /// The dashboard's port, or loopback address and port. The default is any that is free
+    #[arg(long, value_name = "ADDR", requires = "dashboard", value_parser = loopback)]
+    pub(super) listen: Option<SocketAddr>,
     #[command(flatten)]
     pub(super) store: StoreFlag,
+}
+
+fn loopback(text: &str) -> Result<SocketAddr, String> {
+    let address = Some(listen::address(text)?).filter(|address| address.ip().is_loopback());
+    address.ok_or_else(|| format!("the demo serves only this machine; give an address such as {}", listen::DEFAULT))
 }
 
 /// Tells a `--store` that was typed from its default, which its value can't.

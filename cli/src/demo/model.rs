@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use troupe::{Model, ModelError, ModelInfo, Reply, Request, testing::Scripted};
 
-use super::{chaos::Trigger, script};
+use super::{chaos::Trigger, script, team::LEAD};
 
 #[derive(Clone)]
 pub(super) struct DemoModel {
@@ -16,7 +16,11 @@ pub(super) struct DemoModel {
 
 impl DemoModel {
     pub(super) fn new(pace: Duration, chaos: Option<Trigger>) -> Self {
-        Self { script: Scripted::with(|request| script::reply(request.messages())), pace, chaos }
+        let script = Scripted::with(|request| match request.agent() {
+            LEAD => script::lead_reply(request.messages()),
+            _ => script::reply(request.messages()),
+        });
+        Self { script, pace, chaos }
     }
 }
 

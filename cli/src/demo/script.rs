@@ -43,9 +43,18 @@ pub(super) fn task(paths: &[&str]) -> String {
     format!("Count the lines that match {PATTERN} in these paths.\n{}\nReport a count for each.", paths.join("\n"))
 }
 
-/// The next reply in a conversation.
+/// The lead's next reply. Whatever it is told after an answer, it counts the whole folder afresh.
+pub(super) fn lead_reply(messages: &[Message]) -> Reply {
+    let is_answer = |message: &Message| matches!(message, Message::Assistant(reply) if reply.calls.is_empty());
+    next(Notes::read(vec![ROOT], messages.rsplit(is_answer).next().unwrap_or_default()))
+}
+
+/// A surveyor's next reply.
 pub(super) fn reply(messages: &[Message]) -> Reply {
-    let notes = Notes::read(messages);
+    next(Notes::read(paths_in(messages.first().map_or("", Message::text)), messages))
+}
+
+fn next(notes: Notes<'_>) -> Reply {
     let parts = match (notes.lone_folder(), notes.listing) {
         (Some(folder), None) => return Reply::call("list_files", json!({ "path": folder })),
         (Some(folder), Some(listing)) => notes.parts_of(listing).unwrap_or_else(|| vec![folder]),
@@ -122,8 +131,8 @@ struct Notes<'a> {
 }
 
 impl<'a> Notes<'a> {
-    fn read(messages: &'a [Message]) -> Self {
-        let mut notes = Self { paths: paths_in(messages.first().map_or("", Message::text)), ..Self::default() };
+    fn read(paths: Vec<&'a str>, messages: &'a [Message]) -> Self {
+        let mut notes = Self { paths, ..Self::default() };
         let mut calls = HashMap::new();
         for message in messages {
             match message {

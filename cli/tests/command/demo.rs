@@ -46,3 +46,9 @@ fn a_store_that_is_named_keeps_each_demo() {
 fn a_folder_that_is_missing_is_bad_input() {
     stage().troupe(&["demo", "nowhere"]).exits(2).says(&["nowhere"]);
 }
+
+#[test]
+fn the_dashboard_is_not_served_to_other_machines_or_from_a_kept_store() {
+    stage().troupe(&["demo", "--dashboard", "--listen", "0.0.0.0:0"]).exits(2).says(&["only this machine"]);
+    stage().troupe(&["demo", "--dashboard", "--store", "kept"]).exits(2).says(&["leave out --store"]);
+}
