@@ -71,7 +71,7 @@ impl TryFrom<String> for Cursor {
 pub struct Item {
     /// Its place.
     pub cursor: Cursor,
-    /// When it happened.
+    /// When it happened, in milliseconds since 1970.
     pub at: Millis,
     /// Its run, or the last before it.
     pub run: RunId,

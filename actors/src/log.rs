@@ -69,7 +69,7 @@ pub struct Listed {
     pub status: RunStatus,
     /// Whether it has ended for good.
     pub closed: bool,
-    /// When this was so.
+    /// When this was so, in milliseconds since 1970.
     pub at: Millis,
     /// How many members it had.
     pub members: u32,

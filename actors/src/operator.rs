@@ -63,6 +63,12 @@ impl Host {
 
     /// Returns once a run, or with none the last one, has ended, parked or stopped.
     pub async fn outcome(&self, key: &TeamKey, run: Option<RunId>) -> Result<TeamView, Error> {
+        if let Some(RunId(run)) = run {
+            let RunId(last) = self.look(key, |state| state.last_prompted_run()).await?;
+            if !(1..=last).contains(&run) {
+                return Err(Error::Invalid(format!("the team has no run {run}; its runs are 1 to {last}")));
+            }
+        }
         let team = key.team().clone();
         let rested =
             self.watch(key, move |state| rested(state, &team, run.unwrap_or(state.last_prompted_run()))).await?;

@@ -137,8 +137,10 @@ pub struct Started {
 pub struct Start {
     /// The agent.
     #[serde(default)]
+    #[schemars(!default, example = &"researcher")]
     pub agent: Text,
     /// All that the member is told of its work.
+    #[schemars(length(min = 1), example = &"Find this year's battery prices.")]
     pub task: Text,
     /// A note for people. No model sees it.
     pub label: Option<Text>,

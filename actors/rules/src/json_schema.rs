@@ -27,7 +27,7 @@ schemas! {
     WaitMode => { "anyOf": [{ "enum": ["all", "any"] }, { "type": "integer", "minimum": 1 }] },
     Event => {
         "type": "object",
-        "properties": { "type": { "type": "string", "description": "What happened. Its own fields are beside it." } },
+        "properties": { "type": { "type": "string", "description": "What happened. Each type has more fields, which docs/events.md lists." } },
         "required": ["type"],
     },
 }

@@ -85,7 +85,7 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TeamName {
-    /// The team's name: up to 64 bytes of letters, digits and `_-.:@`.
+    /// The team's name: up to 64 bytes of letters, digits and `_-.:@`, that starts with neither `.` nor `-`.
     #[schemars(example = &"report-42")]
     team: String,
 }

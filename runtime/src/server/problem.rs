@@ -16,6 +16,7 @@ pub(super) struct Problem {
     #[serde(skip)]
     http: StatusCode,
     /// `refused` if the team declined the call, and otherwise `error`.
+    #[schemars(extend("enum" = ["refused", "error"]))]
     status: &'static str,
     /// Why, for programs.
     code: String,

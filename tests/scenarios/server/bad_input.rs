@@ -22,6 +22,8 @@ async fn a_malformed_request_gets_a_4xx_that_names_the_cause_and_records_nothing
         ("GET /v1/teams/t/events?after=soon", "", 400, "not a cursor"),
         ("GET /v1/teams/t/events?after=1:999", "", 400, "from the future"),
         ("GET /v1/teams/t/outcome?timeout_ms=999999999", "", 400, "`timeout_ms`"),
+        ("GET /v1/teams/t/outcome?run=0", "", 400, "no run 0"),
+        ("GET /v1/teams/t/outcome?run=2", "", 400, "no run 2"),
         ("GET /v1/teams/t/asks/7", "", 400, "ask-1"),
         ("POST /v1/teams/t/approvals/x", r#"{"decision":"maybe"}"#, 400, "`approve` or `deny`"),
         ("PUT /v1/teams/t", "", 405, "PUT"),

@@ -3,6 +3,7 @@
 mod access;
 mod bad_input;
 mod calls;
+mod document;
 mod streams;
 
 use axum::Router;

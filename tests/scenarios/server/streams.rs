@@ -54,12 +54,14 @@ async fn the_stream_closes_after_its_epoch_restarts() {
 }
 
 #[apply(scenario!)]
-async fn an_answer_can_be_followed_as_it_is_written() {
+async fn an_answer_can_be_followed_as_it_is_written_until_the_team_closes() {
     let gate = Gate::new();
     let site = Site::new(Agent::new("lead", &script![after(&gate, say("Hello."))])).await;
     site.begin("t").await;
-    let mut deltas = Listening::to(site.by("acme", "GET /v1/teams/t/deltas")).await;
+    let deltas = Listening::to(site.by("acme", "GET /v1/teams/t/deltas")).await;
+    site.expect(204, "POST /v1/teams/t/close", Value::Null).await;
     gate.open();
-    let (_, delta) = deltas.next().await.unwrap();
+    let [(_, delta)] = deltas.rest().await.try_into().unwrap();
     assert_eq!((&delta["member"], &delta["text"]), (&json!("lead"), &json!("Hello.")));
+    site.expect(204, "GET /v1/teams/t/deltas", Value::Null).await;
 }

@@ -127,6 +127,7 @@ pub struct Answer {
 /// What a wait found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "status", rename = "waited")]
+#[schemars(rename = "Waited")]
 #[non_exhaustive]
 pub struct Waited<R = Report> {
     /// The last report of each member that has no work left.

@@ -23,7 +23,7 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub(super) struct NewRun {
     /// What the lead is told.
-    #[schemars(example = &"Compare battery and solar prices.")]
+    #[schemars(length(min = 1), example = &"Compare battery and solar prices.")]
     prompt: Text,
     /// The lead of a new team. It is needed only where the server has several.
     lead: Option<Text>,
@@ -75,6 +75,7 @@ pub(super) async fn start(Keyed(team): Keyed, Body(start): Body<Start>) -> Answe
 #[serde(deny_unknown_fields)]
 pub(super) struct NewMessage {
     /// What it says.
+    #[schemars(length(min = 1), example = &"Leave out wind.")]
     text: Text,
 }
 
@@ -98,8 +99,10 @@ pub(super) async fn send(
 #[serde(deny_unknown_fields)]
 pub(super) struct Question {
     /// What is asked.
+    #[schemars(length(min = 1), example = &"Which source is that from?")]
     question: Text,
     /// How long it stays open. The default is the team's `ask_timeout`.
+    #[schemars(range(min = 1))]
     timeout_ms: Option<Millis>,
     /// Whether to wait for the answer, which is the default.
     wait: Option<bool>,
@@ -146,7 +149,7 @@ pub(super) async fn kill(Named(team): Named, Path(MemberName { member }): Path<M
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ApprovalId {
-    /// The approval's id.
+    /// The `id` of an entry of the team's `pending`.
     id: String,
 }
 
@@ -185,6 +188,7 @@ pub(super) async fn decide(
 #[serde(deny_unknown_fields)]
 pub(super) struct NewFork {
     /// The new team's name.
+    #[schemars(example = &"report-42-again")]
     team: String,
     /// The last item to copy. The default is the feed's end.
     at: Option<Cursor>,

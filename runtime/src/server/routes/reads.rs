@@ -60,8 +60,10 @@ pub(super) async fn view(Named(team): Named) -> Answered<Json<TeamView>> {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Awaited {
     /// The run. The default is the last.
+    #[schemars(range(min = 1))]
     run: Option<RunId>,
     /// How long to wait, up to 300,000. After that the team is given as it stands. The default is 30,000.
+    #[schemars(range(min = 1, max = 300_000))]
     timeout_ms: Option<Millis>,
 }
 
@@ -82,11 +84,13 @@ pub(super) async fn outcome(
 #[serde(deny_unknown_fields)]
 pub(super) struct Wait {
     /// The members' names.
+    #[schemars(length(min = 1))]
     members: Vec<Text>,
-    /// How many of them.
+    /// How many of them must have no work left: `all`, `any` or a number.
     #[serde(default)]
     mode: WaitMode,
     /// How long to wait, up to 300,000. The default is 30,000.
+    #[schemars(range(min = 1, max = 300_000))]
     timeout_ms: Option<Millis>,
 }
 

@@ -106,6 +106,15 @@ pub(super) async fn events(
 
 pub(super) async fn deltas(visit: Visit, Named(team): Named) -> Answered<Events<Delta>> {
     let (place, deltas) = (visit.stay()?, team.deltas()?);
-    team.cursor().await?;
-    Ok(Events::new(place, deltas.map(|delta| sse::Event::default().json_data(delta))))
+    let end = team.page(Operation::Events { after: Some(team.cursor().await?), follow: false }).await?;
+    if end.closed {
+        return Ok(Events::over());
+    }
+    // Only the feed says when the team closes. Deltas that were written before that go first.
+    let closed = stream::once(team.follow(Some(end.cursor)).count()).map(|_| None);
+    let deltas = stream::select_with_strategy(deltas.map(Some), closed, |(): &mut ()| stream::PollNext::Left);
+    Ok(Events::new(
+        place,
+        deltas.scan((), |(), delta| ready(delta)).map(|delta| sse::Event::default().json_data(delta)),
+    ))
 }

@@ -1,16 +1,20 @@
 //! The OpenAPI document, which is worked out from the types that the routes take and give.
 
+mod problems;
+mod tidy;
+
 use std::sync::Arc;
 
 use aide::{
     OperationInput, OperationOutput,
     axum::ApiRouter,
     generate::GenContext,
-    openapi::{OpenApi, Operation, Response, SecurityScheme, Server, StatusCode},
+    openapi::{MediaType, OpenApi, Operation, Response, SchemaObject, SecurityScheme, Server, StatusCode},
     operation::{ParamLocation, add_parameters, parameters_from_schema},
 };
 use axum::{Json, Router, extract, http::header, routing::get};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, json_schema};
+use serde::de::DeserializeOwned;
 
 use super::{
     Service,
@@ -18,19 +22,6 @@ use super::{
     problem::Problem,
     routes::{Accepted, Events},
 };
-
-/// What each status that is not a success means.
-const PROBLEMS: [(u16, &str); 9] = [
-    (400, "The request is malformed."),
-    (401, "The token is missing or wrong."),
-    (403, "A page of another site made the call."),
-    (404, "The tenant has no such team."),
-    (408, "The body took too long to arrive."),
-    (409, "The team refused the call, and recorded nothing."),
-    (413, "The body is too large."),
-    (429, "The tenant is asking too much at once. See `Retry-After`."),
-    (503, "The server or the team can't take the call now. Retry after `Retry-After`, with the same idempotency key."),
-];
 
 /// The router, with its own description at `/openapi.json`.
 pub(super) fn finish(routes: ApiRouter<Arc<Service>>) -> Router<Arc<Service>> {
@@ -45,7 +36,10 @@ pub(super) fn finish(routes: ApiRouter<Arc<Service>>) -> Router<Arc<Service>> {
             .server(Server { url: ".".into(), ..Server::default() })
             .security_scheme("token", bearer)
     });
-    let json = bytes::Bytes::from(serde_json::to_vec(&api).unwrap_or_default());
+    let mut document = crate::json!(api);
+    problems::add(&mut document);
+    tidy::tidy(&mut document);
+    let json = bytes::Bytes::from(document.to_string());
     router.route("/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], json)))
 }
 
@@ -70,7 +64,7 @@ impl OperationInput for Keyed {
         #[expect(dead_code, reason = "only its schema is used")]
         struct Key {
             /// Makes a retry give the first outcome, and record nothing. Up to 256 bytes.
-            #[schemars(rename = "Idempotency-Key", default)]
+            #[schemars(rename = "Idempotency-Key", default, skip_serializing_if = "String::is_empty")]
             key: String,
         }
         Named::operation_input(context, operation);
@@ -90,27 +84,22 @@ impl<T: JsonSchema> OperationInput for Query<T> {
     }
 }
 
-impl<T: JsonSchema> OperationInput for Body<T> {
+impl<T: JsonSchema + DeserializeOwned> OperationInput for Body<T> {
     fn operation_input(context: &mut GenContext, operation: &mut Operation) {
         Json::<T>::operation_input(context, operation);
+        if let Some(body) = operation.request_body.as_mut().and_then(|body| body.as_item_mut()) {
+            body.required = serde_json::from_str::<T>("{}").is_err();
+        }
     }
-}
-
-/// A response with this status and description, whose body is a `T`.
-fn described<T: JsonSchema>(
-    context: &mut GenContext,
-    operation: &mut Operation,
-    (status, description): (u16, &str),
-) -> (Option<StatusCode>, Response) {
-    let response = Json::<T>::operation_response(context, operation).unwrap_or_default();
-    (Some(StatusCode::Code(status)), Response { description: description.into(), ..response })
 }
 
 impl OperationOutput for Problem {
     type Inner = Self;
 
-    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Vec<(Option<StatusCode>, Response)> {
-        PROBLEMS.into_iter().map(|problem| described::<Self>(context, operation, problem)).collect()
+    /// Only adds the schema. Which statuses a route gives depends on its path and method, which are not known here.
+    fn inferred_responses(context: &mut GenContext, _: &mut Operation) -> Vec<(Option<StatusCode>, Response)> {
+        context.schema.subschema_for::<Self>();
+        Vec::new()
     }
 }
 
@@ -118,18 +107,29 @@ impl<T: JsonSchema> OperationOutput for Accepted<T> {
     type Inner = T;
 
     fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Vec<(Option<StatusCode>, Response)> {
-        vec![described::<T>(context, operation, (202, "The call is on disk."))]
+        let response = Json::<T>::operation_response(context, operation).unwrap_or_default();
+        vec![(Some(StatusCode::Code(202)), Response { description: "The call is on disk.".into(), ..response })]
     }
 }
 
 impl<T: JsonSchema> OperationOutput for Events<T> {
     type Inner = T;
 
-    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Vec<(Option<StatusCode>, Response)> {
-        let (status, mut open) =
-            described::<T>(context, operation, (200, "Server-sent events. The schema is that of each `data`."));
-        open.content = open.content.into_values().map(|item| ("text/event-stream".into(), item)).collect();
-        let over = Response { description: "The team has closed, and nothing follows.".into(), ..Response::default() };
-        vec![(status, open), (Some(StatusCode::Code(204)), over)]
+    fn inferred_responses(context: &mut GenContext, _: &mut Operation) -> Vec<(Option<StatusCode>, Response)> {
+        let data = context.schema.subschema_for::<T>();
+        let json_schema = json_schema!({
+            "type": "object",
+            "properties": {
+                "id": { "type": "string" },
+                "data": { "type": "string", "contentMediaType": "application/json", "contentSchema": data },
+            },
+            "required": ["data"],
+        });
+        let schema = Some(SchemaObject { json_schema, external_docs: None, example: None });
+        let described = |text: &str| Response { description: text.into(), ..Response::default() };
+        let mut open = described("Server-sent events, until the team closes. The schema is that of one event.");
+        open.content.insert("text/event-stream".into(), MediaType { schema, ..MediaType::default() });
+        let over = described("The team has closed, and nothing follows.");
+        vec![(Some(StatusCode::Code(200)), open), (Some(StatusCode::Code(204)), over)]
     }
 }
