@@ -13,5 +13,6 @@ mod output;
 mod reading;
 mod recovery;
 mod running;
+mod serving;
 mod stage;
 mod telemetry;

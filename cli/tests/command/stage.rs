@@ -119,12 +119,17 @@ impl Stage {
 
     /// Begins a run, and returns once its first tool is running. That tool ends when the file is dropped.
     pub(crate) fn run_until_tool(&self) -> (Process, File) {
+        self.until_tool(|| self.spawn(&RUN))
+    }
+
+    /// The same, for a run that `begin` begins.
+    pub(crate) fn until_tool<T>(&self, begin: impl FnOnce() -> T) -> (T, File) {
         let gate = self.path("gate");
         assert!(Command::new("mkfifo").arg(&gate).status().unwrap().success());
-        let process = self.spawn(&RUN);
+        let begun = begin();
         let held = in_time(move || File::options().write(true).open(gate).unwrap());
         fs::remove_file(self.path("gate")).unwrap();
-        (process, held)
+        (begun, held)
     }
 }
 
@@ -151,6 +156,15 @@ impl Process {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Reads the first JSON value on stdout.
+    pub(crate) fn await_json(&mut self) -> Value {
+        let mut stdout = self.child.stdout.take().unwrap();
+        let (json, stdout) =
+            in_time(|| (serde_json::Deserializer::from_reader(&mut stdout).into_iter().next(), stdout));
+        self.child.stdout = Some(stdout);
+        json.expect("stdout ended").unwrap()
     }
 
     /// Reads stderr up to a line that holds `text`, and returns that line.

@@ -82,11 +82,11 @@ impl McpTable {
     }
 
     fn check_secrets(&self, name: &str, team: &Team) -> Result<(), SetupError> {
-        let named = team.models.values().filter_map(|model| model.api_key_env.as_deref());
-        let mut keys = named.chain(["OPENAI_API_KEY"]);
+        let tokens = team.access.iter().map(|entry| (&*entry.token_env, "a token of `[[access]]`"));
+        let mut keys = team.key_variables().map(|key| (key, "a model's key")).chain(tokens);
         let given = || self.env_from.values().chain(self.headers_from.values()).chain(&self.token_env);
-        keys.find(|key| given().any(|variable| variable == key)).map_or(Ok(()), |key| {
-            let message = format!("MCP server `{name}`: {key} holds a model's key; give it a variable of its own");
+        keys.find(|(key, _)| given().any(|variable| variable == key)).map_or(Ok(()), |(key, what)| {
+            let message = format!("MCP server `{name}`: {key} holds {what}; give it a variable of its own");
             Err(at(["mcp", name], message))
         })
     }

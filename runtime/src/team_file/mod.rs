@@ -133,6 +133,7 @@ impl TeamFile {
     /// With no `keys` or no `workspace`, stand-ins take the place of the models or of the file tools.
     fn assemble(&self, keys: Option<Keys>, workspace: Option<Workspace>) -> Result<Lead, SetupError> {
         self.team.check_counts()?;
+        self.team.check_access()?;
         let mut models = Models::new(&self.team.models, keys)?;
         let mut tools = Tools::new(&self.team, &self.source, workspace)?;
         agents::lead(&self.team, &mut models, &mut tools)

@@ -105,8 +105,13 @@ impl<'a> Models<'a> {
 /// Whether the key's variable is merely unset. A key that was pasted in place of its name is a fault of the file.
 fn lacks_key(settings: &Settings) -> bool {
     let name = settings.api_key_env.as_deref().unwrap_or("OPENAI_API_KEY");
+    names_variable(name) && std::env::var(name).unwrap_or_default().trim().is_empty()
+}
+
+/// Whether this is a variable's name, and not the secret that belongs in the variable.
+pub(super) fn names_variable(name: &str) -> bool {
     let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    is_name && !looks_like_api_key(name) && std::env::var(name).unwrap_or_default().trim().is_empty()
+    is_name && !looks_like_api_key(name)
 }
 
 /// A model that passes every check and is never called.

@@ -41,6 +41,11 @@ pub(super) struct Team {
 }
 
 impl Team {
+    /// The variables that a model's key may be read from.
+    pub(super) fn key_variables(&self) -> impl Iterator<Item = &str> {
+        self.models.values().filter_map(|model| model.api_key_env.as_deref()).chain(["OPENAI_API_KEY"])
+    }
+
     /// Refuses too many entries, and repeats in the lists where the builders would let them pass.
     pub(super) fn check_counts(&self) -> Result<(), SetupError> {
         let lists =

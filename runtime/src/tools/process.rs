@@ -23,7 +23,8 @@ use tokio::{
 use troupe_rules::size::RESULT_BYTES;
 
 /// The variables that a program inherits. None holds a secret.
-const INHERITED: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"];
+pub(crate) const INHERITED: [&str; 9] =
+    ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"];
 /// Reads the group's id, and then waits for the end of its input.
 const WATCH: &str = r#"read group || exit; read never; kill -s KILL -- "-$group""#;
 /// How much of the end of stderr is kept.
