@@ -1,6 +1,6 @@
-//! Memory and disk, as the operating system counts them.
+//! Memory and disk, as the operating system counts them, and percentiles.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use anyhow::Context;
 
@@ -17,4 +17,10 @@ pub(crate) fn disk(path: &Path) -> anyhow::Result<u64> {
         return Ok(path.metadata()?.len());
     }
     fs::read_dir(path)?.map(|entry| disk(&entry?.path())).sum()
+}
+
+/// The milliseconds that `percent` in a hundred of `times` stay within.
+pub(crate) fn percentile_ms(times: &mut [Duration], percent: usize) -> Option<f64> {
+    times.sort_unstable();
+    times.get(times.len() * percent / 100).map(|time| time.as_secs_f64() * 1e3)
 }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use troupe::{Capacity, Runtime, Value, json};
 
 use super::stage::{Stage, completed, fetching, starting, unlimited};
+use crate::measure::percentile_ms;
 
 const MODEL_TIME: Duration = Duration::from_secs(1);
 const STEPS: usize = 5;
@@ -62,7 +63,5 @@ pub(super) async fn added(stage: Stage, teams: usize, huge: usize) -> anyhow::Re
     try_join_all(runs).await?.into_iter().collect::<anyhow::Result<()>>()?;
     runtime.shutdown_within(Duration::ZERO).await;
     let mut gaps = std::mem::take(&mut seen.lock().1);
-    gaps.sort_unstable();
-    let at = |percent: usize| gaps.get(gaps.len() * percent / 100).map(|gap| gap.as_secs_f64() * 1e3);
-    Ok(json!({ "median_ms": at(50), "p99_ms": at(99) }))
+    Ok(json!({ "median_ms": percentile_ms(&mut gaps, 50), "p99_ms": percentile_ms(&mut gaps, 99) }))
 }

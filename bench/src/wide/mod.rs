@@ -3,9 +3,11 @@
 mod features;
 mod latency;
 mod scale;
+mod served;
+mod site;
 mod stage;
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use serde::Serialize;
 use troupe::{Value, json};
@@ -45,6 +47,14 @@ pub(crate) enum Wide {
     Followers,
     /// Fork, export, import and replay of a team with SIZE members.
     History,
+    /// SIZE teams of 21 turns, started over HTTP, each with a follower of its server-sent events.
+    Served,
+    /// The same with 6 turns each, on a model that takes about a second.
+    Paced,
+    /// SIZE such followers of one team of 51 turns, on a model that takes about 100 ms.
+    Audience,
+    /// Round trips over HTTP to a team of SIZE members.
+    Calls,
 }
 
 impl Wide {
@@ -66,6 +76,10 @@ impl Wide {
             Self::Deep => features::deep(stage, size).await,
             Self::Followers => features::followers(stage, size).await,
             Self::History => features::history(stage, size).await,
+            Self::Served => served::followed(stage, size, 1, 20, Duration::ZERO).await,
+            Self::Paced => served::followed(stage, size, 1, 5, Duration::from_secs(1)).await,
+            Self::Audience => served::followed(stage, 1, size, 50, Duration::from_millis(100)).await,
+            Self::Calls => served::calls(stage, size).await,
         };
         Ok(json!({ "peer": "troupe", "workload": self, "size": size, "durable": store.is_some(), "figures": figures? }))
     }
