@@ -1,5 +1,6 @@
 //! Team files, loaded from real folders.
 
+mod docs;
 mod faults;
 mod keys;
 mod paths;
