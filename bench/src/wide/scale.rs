@@ -64,12 +64,7 @@ pub(super) async fn idle(stage: Stage, teams: usize) -> anyhow::Result<Value> {
     ensure!(stage.dir.is_some(), "a store in memory holds its teams in memory, so this needs --store");
     let lead = || unlimited(stage.agent("lead", fetching(1)).approve(["fetch"]));
     let (runtime, _) = stage.team(lead()).await?;
-    // The store's cache fills during the first half, so that the second shows what a team adds beyond it.
-    run_all(&runtime, 0..teams / 2, RunStatus::Parked).await?;
-    let before = measure::memory("VmRSS")?;
-    run_all(&runtime, teams / 2..teams, RunStatus::Parked).await?;
-    testing::quiet(&runtime).await;
-    let added = measure::memory("VmRSS")?.saturating_sub(before) as f64 / (teams - teams / 2) as f64;
+    run_all(&runtime, 0..teams, RunStatus::Parked).await?;
     runtime.shutdown().await;
 
     let ((runtime, _), first) = timed(1000, stage.team(lead())).await?;
@@ -77,6 +72,12 @@ pub(super) async fn idle(stage: Stage, teams: usize) -> anyhow::Result<Value> {
     let ((runtime, _), later) = timed(1000, stage.team(lead())).await?;
     let (page, list) = timed(1000, runtime.list(Some(&format!("team-{}", teams / 3)), 100)).await?;
     ensure!(!page.is_empty() && page.iter().all(|team| team.pending == 1), "the page is wrong");
+    // The store's cache fills again first. The allocator moves by megabytes, so many more teams must follow to show a slope.
+    run_all(&runtime, teams..2 * teams, RunStatus::Parked).await?;
+    let before = measure::memory("VmRSS")?;
+    run_all(&runtime, 2 * teams..5 * teams, RunStatus::Parked).await?;
+    testing::quiet(&runtime).await;
+    let added = measure::memory("VmRSS")?.saturating_sub(before) as f64 / (3 * teams) as f64;
     Ok(json!({ "bytes_per_team": added, "first_open_ms": first, "later_open_ms": later, "list_ms": list }))
 }
 
@@ -94,9 +95,7 @@ pub(super) async fn recover(stage: Stage, members: usize) -> anyhow::Result<Valu
                 first
             }
         });
-        Runtime::builder()
-            .lead(stage.fan_of(members, worker))
-            .capacity(Capacity { model_calls: members + 1, ..Capacity::default() })
+        Runtime::builder().lead(stage.fan_of(members, worker)).capacity(Capacity::new().model_calls(members + 1))
     };
     let until = async |count| {
         while calls.load(Relaxed) < count {
