@@ -106,6 +106,7 @@ impl Item {
 
 /// Consecutive items of a feed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Page {
     /// The items.
     pub items: Vec<Item>,
@@ -172,7 +173,7 @@ impl Host {
         teams.collect()
     }
 
-    /// One member's whole log, in time proportional to its length.
+    /// One member's whole log. Besides that it reads only the last checkpoint and what follows it.
     pub async fn member_log(&self, key: &TeamKey, member: &str) -> Result<Page, Error> {
         let reader = self.reader(key).await?;
         let known = self.0.recent.state(&reader).await?;

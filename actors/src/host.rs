@@ -76,6 +76,8 @@ impl TeamKey {
 
 /// Caps across all teams. Tenants take turns under each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
 pub struct Capacity {
     /// Model calls at once. The default is 256.
     pub model_calls: usize,
@@ -88,6 +90,28 @@ pub struct Capacity {
 impl Default for Capacity {
     fn default() -> Self {
         Self { model_calls: 256, tool_calls: 256, loaded_teams: 10_000 }
+    }
+}
+
+impl Capacity {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets how many model calls run at once.
+    pub fn model_calls(self, model_calls: usize) -> Self {
+        Self { model_calls, ..self }
+    }
+
+    /// Sets how many tool calls run at once.
+    pub fn tool_calls(self, tool_calls: usize) -> Self {
+        Self { tool_calls, ..self }
+    }
+
+    /// Sets how many teams run at once.
+    pub fn loaded_teams(self, loaded_teams: usize) -> Self {
+        Self { loaded_teams, ..self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! JSON Schemas: deriving them from types, and checking values against them.
 
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// The schema of `T`, without the parts that only cost tokens.
 pub fn of<T: JsonSchema>() -> Value {
@@ -12,15 +12,6 @@ pub fn of<T: JsonSchema>() -> Value {
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     schema.to_value()
-}
-
-/// Makes `schema` fit for a tool's parameters. Some servers refuse an object without `properties`.
-pub(crate) fn as_parameters(mut schema: Value) -> Value {
-    if let Some(object) = schema.as_object_mut() {
-        object.entry("type").or_insert(json!("object"));
-        object.entry("properties").or_insert(json!({}));
-    }
-    schema
 }
 
 /// A compiled schema.

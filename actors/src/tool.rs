@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use troupe_rules::{Text, ToolDef, ToolSpec};
+use troupe_rules::{Text, ToolDef, ToolSpec, briefing::as_parameters};
 
 use crate::{Context, schema};
 
@@ -60,7 +60,7 @@ impl Tool {
     where
         F: Future<Output = Result<String, ToolError>> + Send + 'static,
     {
-        let parameters = schema::as_parameters(parameters).into();
+        let parameters = as_parameters(parameters).into();
         Self {
             spec: ToolSpec { name: name.into(), description: description.into(), parameters },
             repeatable: false,

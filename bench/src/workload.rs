@@ -64,7 +64,7 @@ impl Workload {
             let limits = Limits::new().max_depth(u32::MAX).max_instances(u32::MAX).max_concurrent(u32::MAX);
             Lead::new(agent(&model, name, width, depth)).limits(limits).budget(Budget::new().turns(u64::MAX))
         };
-        let capacity = Capacity { model_calls: usize::MAX, tool_calls: usize::MAX, loaded_teams: usize::MAX };
+        let capacity = Capacity::new().model_calls(usize::MAX).tool_calls(usize::MAX).loaded_teams(usize::MAX);
         let builder =
             Runtime::builder().lead(lead("lead", plan.width, plan.depth)).lead(lead("warm", 1, 1)).capacity(capacity);
         let runtime = match store {

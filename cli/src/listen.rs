@@ -19,7 +19,7 @@ use tokio::{
 };
 use troupe::{
     Runtime, json,
-    server::{Caller, Server, Tokens},
+    server::{Access, Caller, Server},
 };
 
 use crate::{
@@ -57,11 +57,11 @@ impl Listener {
         globals: &Globals,
         address: SocketAddr,
         server: Server,
-        mut tokens: Tokens,
+        mut access: Access,
     ) -> Result<Self, Fault> {
-        let made = tokens.is_empty().then(|| uuid::Uuid::new_v4().simple().to_string());
+        let made = access.is_empty().then(|| uuid::Uuid::new_v4().simple().to_string());
         if let Some(token) = &made {
-            tokens.add(token, Caller::new(&globals.tenant, &store::user())?)?;
+            access.add(token, Caller::new(&globals.tenant, &store::user())?)?;
         }
         // Each follower holds a connection, and the usual limit of 1,024 files is below the server's own.
         let _ = setrlimit(
@@ -72,7 +72,7 @@ impl Listener {
         let (address, socket) = socket.map_err(|error| {
             Fault::failed("listen_failed", format!("can't listen on {address}: {error}; choose another with --listen"))
         })?;
-        Ok(Self { socket, address, router: server.tokens(tokens).router(), signals: Signals::listen()?, made })
+        Ok(Self { socket, address, router: server.access(access).router(), signals: Signals::listen()?, made })
     }
 
     pub(crate) fn map_router(self, change: impl FnOnce(Router) -> Router) -> Self {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use troupe_actors::{Host, Origin, TeamKey};
-pub use troupe_rules::Order;
+pub(crate) use troupe_rules::Order;
 use troupe_rules::{Accepted, Call};
 
 use crate::{
@@ -15,19 +15,19 @@ use crate::{
 
 /// Who calls, and on which team.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Address {
+pub(crate) struct Address {
     /// The tenant.
-    pub tenant: Text,
+    pub(crate) tenant: Text,
     /// Who the call is logged under.
-    pub principal: Text,
+    pub(crate) principal: Text,
     /// The team's name.
-    pub team: Text,
+    pub(crate) team: Text,
     /// The lead that the team must have, and is made with if it does not exist.
-    pub lead: Option<Text>,
+    pub(crate) lead: Option<Text>,
     /// The messages that a new team begins from.
-    pub history: Arc<[Message]>,
+    pub(crate) history: Arc<[Message]>,
     /// The idempotency key.
-    pub key: Option<Text>,
+    pub(crate) key: Option<Text>,
 }
 
 impl Address {
@@ -39,9 +39,7 @@ impl Address {
 /// What is asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each variant's text covers its fields")]
-pub enum Operation {
+pub(crate) enum Operation {
     /// Gives an order, and returns once it is on disk.
     Submit(Order),
     /// Gives an order, and returns once its run is at rest.
@@ -106,8 +104,7 @@ impl Operation {
 /// What came of an operation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Response {
+pub(crate) enum Response {
     /// It was declined.
     Refused(Refusal),
     /// An order was taken.

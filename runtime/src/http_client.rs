@@ -7,14 +7,6 @@ use rustls_platform_verifier::BuilderVerifierExt;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
-/// A client for requests to `url`. For HTTPS it reads the system's certificates.
-pub(crate) fn new(url: &Url) -> Result<Client, String> {
-    // A kept connection may close under a request. Only a TLS handshake costs enough to be worth that risk.
-    let kept = if url.scheme() == "https" { usize::MAX } else { 0 };
-    let client = builders(url).and_then(|builder| Ok(builder().pool_max_idle_per_host(kept).build()?));
-    client.map_err(|error| root_cause(&*error))
-}
-
 /// Makes builders of clients for `url`, which share one reading of the certificates.
 pub(crate) fn builders(url: &Url) -> Result<impl Fn() -> ClientBuilder + use<>, Box<dyn Error>> {
     let is_https = url.scheme() == "https";

@@ -21,7 +21,7 @@
 //! # Ok(()) }
 //! ```
 
-pub mod api;
+mod api;
 mod define;
 mod history;
 mod http_client;
@@ -47,7 +47,7 @@ pub use team::{Decided, Team};
 pub use team_file::{TeamFile, TeamFileError};
 pub use troupe_actors::{
     AnyModel, Capacity, Child, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load,
-    Model, Page, Provider, Request, SetupError, Tool, ToolError, Verdict,
+    Model, Page, Provider, Request, SetupError, Surroundings, Tool, ToolError, Verdict,
 };
 pub use troupe_rules::{
     Answer, Approval, AskEnding, AskId, Budget, CallId, Code, Cost, Event, Failure, Finish, Json, Limits, MemberView,

@@ -100,7 +100,7 @@ impl Builder {
     fn checked(self, store_dir: Option<&Path>) -> Result<(Options, Listening), SetupError> {
         let Self { leads, listening, mut options } = self;
         let fault = |message| Err(SetupError { path: Vec::new(), message });
-        let Capacity { model_calls, tool_calls, loaded_teams } = options.capacity;
+        let Capacity { model_calls, tool_calls, loaded_teams, .. } = options.capacity;
         if model_calls.min(tool_calls).min(loaded_teams) == 0 {
             return fault("each of the runtime's caps must be positive".into());
         }

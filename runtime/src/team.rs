@@ -194,7 +194,7 @@ impl Team {
         Ok(extract!(self.perform(operation).await?, Response::Page(page) => page)??)
     }
 
-    /// One member's whole log. It takes time in proportion to that log, not to the team's.
+    /// One member's whole log. It reads that and the team's state, and not the rest of the feed.
     pub async fn log(&self, member: &str) -> Result<Vec<Item>, Error> {
         Ok(self.page(Operation::Log(member.into())).await?.items)
     }

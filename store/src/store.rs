@@ -89,7 +89,21 @@ impl Store {
         Self::new(Memory::default())
     }
 
-    /// A store on a back end of your own.
+    /// The store's folder, as an absolute path, if it has one.
+    pub fn dir(&self) -> Option<&Path> {
+        self.dir.as_deref()
+    }
+
+    /// Lets go of the store, so that another process can open it.
+    pub async fn close(&self) {
+        self.backend.close().await;
+    }
+}
+
+/// What the runtime does with a store. It is no part of what users are promised.
+#[doc(hidden)]
+impl Store {
+    /// A store on this back end.
     pub fn new(backend: impl Backend) -> Self {
         Self { backend: Arc::new(backend), cluster: None, dir: None }
     }
@@ -102,11 +116,6 @@ impl Store {
     /// The other workers, if several processes can share the store.
     pub fn cluster(&self) -> Option<&Arc<dyn Cluster>> {
         self.cluster.as_ref()
-    }
-
-    /// The store's folder, as an absolute path, if it has one.
-    pub fn dir(&self) -> Option<&Path> {
-        self.dir.as_deref()
     }
 
     /// A log as far as it is durable now. An unused name gives an empty log.
@@ -123,11 +132,6 @@ impl Store {
     /// Up to `limit` logs whose names start with `prefix` and come after `after`, in order of name.
     pub async fn list(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<Entry>, StoreError> {
         self.backend.list(prefix, after, limit).await
-    }
-
-    /// Lets go of the store, so that another process can open it.
-    pub async fn close(&self) {
-        self.backend.close().await;
     }
 }
 

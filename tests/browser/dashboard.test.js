@@ -56,7 +56,7 @@ test("a run is watched from its start, through a member's live text and an appro
     await page.getByRole("link", { name: /release 1 approval/ }).waitFor();
     await press(page, "Approve");
     await hasResult(page, "Shipped.");
-    await steps(page).getByText("Approved by ada").waitFor();
+    await steps(page).getByText("Approved by on-call").waitFor();
 
     await page.getByRole("link", { name: "Close" }).click();
     await row(page, "manager-1").getByText("40% of 10 turns").waitFor();

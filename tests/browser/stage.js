@@ -73,7 +73,7 @@ export async function serve(t, scripts, more = {}) {
     [[access]]
     token_env = "TOKEN"
     tenant = "acme"
-    principal = "ada"
+    principal = "on-call"
     ${agents.join("\n")}
     ${more.file ?? ""}`;
   writeFileSync(join(cwd, "team.toml"), file);

@@ -39,7 +39,7 @@ async fn a_bad_definition_is_an_error_that_names_the_cause_and_makes_no_store() 
     ];
     let builders = cases.into_iter().map(|(lead, cause)| (Runtime::builder().lead(lead), cause)).chain([
         (Runtime::builder().lead(lead()).lead(lead()), "two leads"),
-        (Runtime::builder().capacity(Capacity { model_calls: 0, ..Capacity::default() }), "must be positive"),
+        (Runtime::builder().capacity(Capacity::new().model_calls(0)), "must be positive"),
     ]);
     let folder = tempfile::tempdir().unwrap();
     for (builder, cause) in builders {

@@ -148,11 +148,7 @@ async fn another_tenants_team_does_not_exist() {
 #[apply(scenario!)]
 async fn each_of_the_runtimes_caps_holds_across_teams() {
     let all = Capacity::default();
-    for (capacity, in_tool) in [
-        (Capacity { model_calls: 2, ..all }, false),
-        (Capacity { tool_calls: 2, ..all }, true),
-        (Capacity { loaded_teams: 2, ..all }, false),
-    ] {
+    for (capacity, in_tool) in [(all.model_calls(2), false), (all.tool_calls(2), true), (all.loaded_teams(2), false)] {
         let probe = Probe::held();
         let model = if in_tool { script![use_tool("dig"), end()] } else { script![after(&probe.gate, end())] };
         let lead = Agent::new("lead", &model).tool(probe.tool("dig"));
@@ -173,7 +169,7 @@ async fn each_of_the_runtimes_caps_holds_across_teams() {
 async fn a_tenant_with_a_backlog_does_not_starve_another() {
     let gate = Gate::new();
     let model = script![after(&gate, end())];
-    let capacity = Capacity { loaded_teams: 1, ..Capacity::default() };
+    let capacity = Capacity::new().loaded_teams(1);
     let runtime = Runtime::builder().lead(Agent::new("lead", &model)).capacity(capacity).in_memory().unwrap();
     let mut teams = Vec::new();
     for n in 0..8 {

@@ -56,7 +56,7 @@ async fn usage_is_counted_for_each_agent_across_tenants_and_for_its_own_runtime_
 async fn each_cap_shows_what_is_in_use_and_what_waits_but_not_what_gave_up() {
     let (gate, probe) = (Gate::new(), Probe::held());
     let lead = Agent::new("lead", &script![after(&gate, use_tool("dig")), end()]).tool(probe.tool("dig"));
-    let runtime = metered(lead, Capacity { model_calls: 1, tool_calls: 2, loaded_teams: 4 });
+    let runtime = metered(lead, Capacity::new().model_calls(1).tool_calls(2).loaded_teams(4));
     submit(&runtime, "first").await;
     gate.holds(1).await;
     let leaving = submit(&runtime, "leaving").await;

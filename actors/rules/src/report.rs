@@ -214,7 +214,8 @@ impl Report {
         }
         let error = self.error.as_ref().map(|error| {
             let last = if output.is_empty() { "" } else { " Its last text:" };
-            format!("{error}\nIt used {} turns and {} tokens.{last}", self.usage.turns, self.usage.tokens())
+            let (turns, plural) = (self.usage.turns, if self.usage.turns == 1 { "" } else { "s" });
+            format!("{error}\nIt used {turns} turn{plural} and {} tokens.{last}", self.usage.tokens())
         });
         let parts = [error.as_deref(), Some(&output), self.note.as_deref()];
         parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n").into()

@@ -41,11 +41,7 @@ pub(super) async fn added(stage: Stage, teams: usize, huge: usize) -> anyhow::Re
         fetching(usize::MAX)(&request)
     });
     let crowd = stage.agent("crowd", starting("worker", huge)).starts([restless]);
-    let capacity = if huge == 0 {
-        Capacity { model_calls: teams, loaded_teams: teams, ..Capacity::default() }
-    } else {
-        Capacity::default()
-    };
+    let capacity = if huge == 0 { Capacity::new().model_calls(teams).loaded_teams(teams) } else { Capacity::default() };
     let runtime =
         stage.open(Runtime::builder().lead(unlimited(slow)).lead(unlimited(crowd)).capacity(capacity)).await?;
     if huge > 0 {

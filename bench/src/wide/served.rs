@@ -42,8 +42,7 @@ pub(super) async fn followed(
             fetching(steps)(&request)
         }
     });
-    let (clock, capacity) =
-        (Clock::default(), Capacity { model_calls: teams, loaded_teams: teams, ..Capacity::default() });
+    let (clock, capacity) = (Clock::default(), Capacity::new().model_calls(teams).loaded_teams(teams));
     let runtime = stage.open(Runtime::builder().lead(unlimited(lead)).capacity(capacity).clock(&clock)).await?;
     // The server may see a follower come back before it sees it leave.
     let site = &Site::serve(&runtime, 4 * teams * followers_each)?;

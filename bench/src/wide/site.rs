@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tokio::net::TcpSocket;
 use troupe::{
     Cursor, Millis, Runtime, Value,
-    server::{Caller, RequestLimits, Server, Tokens},
+    server::{Access, Caller, RequestLimits, Server},
     testing::Clock,
 };
 
@@ -36,10 +36,10 @@ impl Site {
     pub(super) fn serve(runtime: &Runtime, callers: usize) -> anyhow::Result<Self> {
         let files = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
-        let mut tokens = Tokens::new();
-        tokens.add(TOKEN, Caller::new("local", "bench")?)?;
+        let mut access = Access::new();
+        access.add(TOKEN, Caller::new("local", "bench")?)?;
         let limits = RequestLimits::new().requests(callers, callers).streams(callers, callers);
-        let router = Server::new(runtime).tokens(tokens).limits(limits).router();
+        let router = Server::new(runtime).access(access).limits(limits).router();
 
         let socket = TcpSocket::new_v4()?;
         socket.bind(([127, 0, 0, 1], 0).into())?;

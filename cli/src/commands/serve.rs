@@ -42,12 +42,15 @@ pub(crate) struct Serve {
 pub(crate) async fn serve(globals: &Globals, args: Serve) -> Ending {
     let Serve { file, listen, metrics, workspace, model_calls, tool_calls, loaded_teams } = args;
     let file = workspace.iter().fold(TeamFile::load(file)?, TeamFile::workspace);
-    let (lead, tokens) = (file.lead()?, file.tokens()?);
-    let builder = telemetry::builder().lead(lead).capacity(Capacity { model_calls, tool_calls, loaded_teams }).socket();
+    let (lead, access) = (file.lead()?, file.access()?);
+    let builder = telemetry::builder()
+        .lead(lead)
+        .capacity(Capacity::new().model_calls(model_calls).tool_calls(tool_calls).loaded_teams(loaded_teams))
+        .socket();
     let builder = if metrics.is_some() { builder.metrics() } else { builder };
     // The store comes first: a server that is being replaced lets go of it and of its port together.
     let runtime = builder.on(store::hold(globals, IfMissing::Create).await?)?;
-    let listener = Listener::bind(globals, listen, Server::new(&runtime), tokens).await?;
+    let listener = Listener::bind(globals, listen, Server::new(&runtime), access).await?;
     if let Some(address) = metrics {
         metrics::serve(address, runtime.clone()).await?;
     }

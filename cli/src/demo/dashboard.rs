@@ -9,7 +9,7 @@ use axum::{http::Uri, middleware, response::Response};
 use tokio::sync::OnceCell;
 use troupe::{
     Runtime, Team,
-    server::{Server, Tokens},
+    server::{Access, Server},
 };
 
 use super::script;
@@ -18,7 +18,7 @@ use crate::{args::Globals, exit::Ending, listen::Listener, output};
 /// Serves the team until a signal.
 pub(super) async fn serve(globals: &Globals, listen: Option<SocketAddr>, runtime: &Runtime, team: &Team) -> Ending {
     let address = listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
-    let listener = Listener::bind(globals, address, Server::new(runtime).allow_kills(), Tokens::new()).await?;
+    let listener = Listener::bind(globals, address, Server::new(runtime).allow_kills(), Access::new()).await?;
     listener.announce(globals, &format!("&team={}", team.name()))?;
     output::note(
         "The run begins when you open the dashboard. Choose a member there, and kill its actor. Ctrl-C ends it.",

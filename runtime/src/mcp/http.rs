@@ -43,7 +43,7 @@ pub(super) fn transport(
         }
         config.custom_headers.insert(name, value);
     }
-    Ok(StreamableHttpClientTransport::with_client(http_client::new(&url)?, config))
+    Ok(StreamableHttpClientTransport::with_client(client(&url)?, config))
 }
 
 /// The URL is never quoted, since it may hold a key.
@@ -64,4 +64,12 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> 
         .map_err(|_| format!("the header `{name}` has a line break or control character; remove it"))?;
     value.set_sensitive(true);
     Ok((name, value))
+}
+
+/// A client for requests to `url`. For HTTPS it reads the system's certificates.
+fn client(url: &Url) -> Result<Client, String> {
+    // A kept connection may close under a request. Only a TLS handshake costs enough to be worth that risk.
+    let kept = if url.scheme() == "https" { usize::MAX } else { 0 };
+    let client = http_client::builders(url).and_then(|builder| Ok(builder().pool_max_idle_per_host(kept).build()?));
+    client.map_err(|error| http_client::root_cause(&*error))
 }

@@ -62,12 +62,7 @@ impl Style {
     }
 
     fn tool(&self, tool: &ToolSpec) -> Value {
-        let mut parameters = tool.parameters.to_value();
-        // Some servers refuse a schema that leaves these out.
-        if let Some(schema) = parameters.as_object_mut() {
-            schema.entry("type").or_insert("object".into());
-            schema.entry("properties").or_insert(json!({}));
-        }
+        let parameters = troupe_rules::briefing::as_parameters(tool.parameters.to_value());
         let mut function = json!({ "name": tool.name, "description": tool.description, "parameters": parameters });
         if self.api == Api::Chat {
             return json!({ "type": "function", "function": function });

@@ -43,9 +43,9 @@ impl Caller {
 
 /// Bearer tokens, and whose each is.
 #[derive(Debug, Default)]
-pub struct Tokens(Vec<(SecretString, Caller)>);
+pub struct Access(Vec<(SecretString, Caller)>);
 
-impl Tokens {
+impl Access {
     /// No tokens.
     pub fn new() -> Self {
         Self::default()

@@ -44,7 +44,7 @@ pub(super) async fn admit(
     next: Next,
 ) -> Result<Response, Problem> {
     let ((mut parts, body), most) = (request.into_parts(), service.admission.body_bytes);
-    let caller = service.tokens.caller(&parts)?;
+    let caller = service.access.caller(&parts)?;
     let bytes = body.size_hint().exact().map_or(most, |bytes| bytes.try_into().unwrap_or(usize::MAX));
     if bytes > most {
         return Err(too_large(most));

@@ -4,12 +4,12 @@
 //! token, or from the application's own middleware. A request with neither is refused, so the router is never open.
 //!
 //! ```no_run
-//! use troupe::{Runtime, server::{Caller, Server, Tokens}};
+//! use troupe::{Runtime, server::{Caller, Server, Access}};
 //!
 //! # async fn serve(runtime: Runtime, secret: String) -> Result<(), Box<dyn std::error::Error>> {
-//! let mut tokens = Tokens::new();
-//! tokens.add(&secret, Caller::new("acme", "billing")?)?;
-//! let troupe = Server::new(&runtime).tokens(tokens).router();
+//! let mut access = Access::new();
+//! access.add(&secret, Caller::new("acme", "billing")?)?;
+//! let troupe = Server::new(&runtime).access(access).router();
 //! let app = axum::Router::new().nest("/troupe", troupe);
 //! runtime.resume_all().await?;
 //! axum::serve(tokio::net::TcpListener::bind("127.0.0.1:8080").await?, app).await?;
@@ -32,7 +32,7 @@ use axum::Router;
 
 use self::admission::Admission;
 pub use self::{
-    access::{Caller, Tokens},
+    access::{Access, Caller},
     admission::RequestLimits,
 };
 use crate::Runtime;
@@ -41,7 +41,7 @@ use crate::Runtime;
 #[must_use]
 pub struct Server {
     runtime: Runtime,
-    tokens: Tokens,
+    access: Access,
     limits: RequestLimits,
     allows_kills: bool,
 }
@@ -49,7 +49,7 @@ pub struct Server {
 /// What all requests share.
 struct Service {
     runtime: Runtime,
-    tokens: Tokens,
+    access: Access,
     admission: Admission,
     allows_kills: bool,
 }
@@ -57,13 +57,13 @@ struct Service {
 impl Server {
     /// Serves this runtime's teams, so far to nobody but the callers that the application's middleware names.
     pub fn new(runtime: &Runtime) -> Self {
-        let (tokens, limits) = Default::default();
-        Self { runtime: runtime.clone(), tokens, limits, allows_kills: false }
+        let (access, limits) = Default::default();
+        Self { runtime: runtime.clone(), access, limits, allows_kills: false }
     }
 
     /// Also serves whoever has one of these tokens.
-    pub fn tokens(self, tokens: Tokens) -> Self {
-        Self { tokens, ..self }
+    pub fn access(self, access: Access) -> Self {
+        Self { access, ..self }
     }
 
     /// Sets how much each tenant, and all of them together, may ask at once.
@@ -78,8 +78,8 @@ impl Server {
 
     /// The router, to serve as it is or to nest in another.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        let Self { runtime, tokens, limits, allows_kills } = self;
-        let service = Arc::new(Service { runtime, tokens, admission: Admission::new(limits), allows_kills });
+        let Self { runtime, access, limits, allows_kills } = self;
+        let service = Arc::new(Service { runtime, access, admission: Admission::new(limits), allows_kills });
         document::finish(routes::all(&service))
             .merge(dashboard::routes())
             .method_not_allowed_fallback(problem::wrong_method)

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{models::names_variable, tables::Team};
 #[cfg(feature = "server")]
-use crate::server::{Caller, Tokens};
+use crate::server::{Access, Caller};
 use crate::{SetupError, define::at, tools::process::INHERITED};
 
 #[derive(Deserialize)]
@@ -51,21 +51,21 @@ impl AccessTable {
         Caller::new(&self.tenant, &self.principal).map_err(|error| fault(place, "principal", error))
     }
 
-    fn add_to(&self, tokens: &mut Tokens, place: usize) -> Result<(), SetupError> {
+    fn add_to(&self, access: &mut Access, place: usize) -> Result<(), SetupError> {
         let unset = |_| fault(place, "token_env", "the variable that this names is not set; export the token in it");
         let secret = std::env::var(&self.token_env).map_err(unset)?;
-        tokens.add(&secret, self.caller(place)?).map_err(|error| fault(place, "token_env", error))
+        access.add(&secret, self.caller(place)?).map_err(|error| fault(place, "token_env", error))
     }
 }
 
 #[cfg(feature = "server")]
 impl super::TeamFile {
     /// The tokens of the file's `[[access]]` entries, read from the variables that they name.
-    pub fn tokens(&self) -> Result<Tokens, super::TeamFileError> {
-        let mut tokens = Tokens::new();
+    pub fn access(&self) -> Result<Access, super::TeamFileError> {
+        let mut access = Access::new();
         for (place, entry) in self.team.access.iter().enumerate() {
-            entry.add_to(&mut tokens, place).map_err(|fault| self.source.explain(&fault))?;
+            entry.add_to(&mut access, place).map_err(|fault| self.source.explain(&fault))?;
         }
-        Ok(tokens)
+        Ok(access)
     }
 }

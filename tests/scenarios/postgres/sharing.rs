@@ -107,7 +107,7 @@ async fn a_worker_claims_no_more_than_its_cap_and_no_team_of_a_later_format() {
     kill_process(&first).await;
     database.execute("UPDATE troupe_logs SET format = format + 1 WHERE name = 'local/a'").await;
 
-    let capped = Runtime::builder().lead(stuck("lead")).capacity(Capacity { loaded_teams: 2, ..Capacity::default() });
+    let capped = Runtime::builder().lead(stuck("lead")).capacity(Capacity::new().loaded_teams(2));
     let (small, large) =
         (database.runtime(capped).await, database.runtime(Runtime::builder().lead(stuck("lead"))).await);
     let (some, rest) = (small.resume_all().await.unwrap(), large.resume_all().await.unwrap());

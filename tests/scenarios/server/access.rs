@@ -82,11 +82,11 @@ async fn an_application_can_nest_the_router_and_name_the_caller_itself() {
 
 #[test]
 fn a_token_that_is_short_or_shared_is_refused() {
-    let (mut tokens, caller) = (Tokens::new(), Caller::new("acme", "app").unwrap());
-    assert_has(tokens.add("short", caller.clone()).unwrap_err(), &["at least 16"]);
-    tokens.add(&secret("acme"), caller.clone()).unwrap();
-    assert_has(tokens.add(&format!("{}\n", secret("acme")), caller).unwrap_err(), &["same token"]);
-    assert!(!format!("{tokens:?}").contains(&secret("acme")));
+    let (mut access, caller) = (Access::new(), Caller::new("acme", "app").unwrap());
+    assert_has(access.add("short", caller.clone()).unwrap_err(), &["at least 16"]);
+    access.add(&secret("acme"), caller.clone()).unwrap();
+    assert_has(access.add(&format!("{}\n", secret("acme")), caller).unwrap_err(), &["same token"]);
+    assert!(!format!("{access:?}").contains(&secret("acme")));
 }
 
 #[apply(scenario!)]

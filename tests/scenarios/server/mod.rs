@@ -9,7 +9,7 @@ mod streams;
 use axum::Router;
 use reqwest::{Client, Method, RequestBuilder, Response};
 use tokio_util::task::AbortOnDropHandle;
-use troupe::server::{Caller, RequestLimits, Server, Tokens};
+use troupe::server::{Access, Caller, RequestLimits, Server};
 
 use crate::harness::*;
 
@@ -31,13 +31,13 @@ impl Site {
     }
 
     async fn with(builder: Builder, route: impl FnOnce(Server) -> Router) -> Self {
-        let (runtime, mut tokens) = (builder.clock(&Clock::manual()).in_memory().unwrap(), Tokens::new());
+        let (runtime, mut access) = (builder.clock(&Clock::manual()).in_memory().unwrap(), Access::new());
         for tenant in ["acme", "rival"] {
-            tokens.add(&secret(tenant), Caller::new(tenant, "app").unwrap()).unwrap();
+            access.add(&secret(tenant), Caller::new(tenant, "app").unwrap()).unwrap();
         }
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let serving = tokio::spawn(axum::serve(listener, route(Server::new(&runtime).tokens(tokens))).into_future());
+        let serving = tokio::spawn(axum::serve(listener, route(Server::new(&runtime).access(access))).into_future());
         #[expect(deprecated, reason = "the client wants a provider, though it makes no TLS connection")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();

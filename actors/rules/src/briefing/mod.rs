@@ -7,8 +7,8 @@ mod specs;
 
 use std::fmt::Write;
 
-pub use self::specs::finish_parameters;
 pub(crate) use self::specs::{WRAPPER, is_wrapped};
+pub use self::specs::{as_parameters, finish_parameters};
 use crate::{AgentDef, Definitions, MemberId, Role, State, TeamTool, Text, ToolSpec, message::FRAME_BYTES, size};
 
 /// The tag around the instructions that a starter wrote.

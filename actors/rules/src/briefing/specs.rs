@@ -23,7 +23,13 @@ pub fn finish_parameters(mut schema: Value) -> Value {
             rebase(&mut value);
             schema[key] = value;
         }
-    } else if let Some(schema) = schema.as_object_mut() {
+    }
+    as_parameters(schema)
+}
+
+/// Makes `schema` fit for a tool's parameters. Some servers refuse one without `type` and `properties`.
+pub fn as_parameters(mut schema: Value) -> Value {
+    if let Some(schema) = schema.as_object_mut() {
         schema.entry("type").or_insert(json!("object"));
         schema.entry("properties").or_insert(json!({}));
     }
