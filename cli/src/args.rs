@@ -5,7 +5,11 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Parser, Subcommand, ValueHint};
 use troupe::Store;
 
-use crate::commands::{ask, check, completions, events, init, operate, run, serve, show};
+use crate::{
+    commands::{ask, check, completions, events, init, operate, run, serve, show},
+    exit::Exit,
+    output, password,
+};
 
 const STORE: &str = ".troupe";
 const STORE_VARIABLE: &str = "TROUPE_STORE";
@@ -21,6 +25,21 @@ pub(crate) struct Args {
     pub(crate) command: Command,
     #[command(flatten)]
     pub(crate) globals: Globals,
+}
+
+impl Args {
+    /// Reads the command line, or ends the process with the help or the fault.
+    pub(crate) fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            let message = error.to_string();
+            let masked = password::masked(&message);
+            if masked == message {
+                error.exit();
+            }
+            output::note(masked.trim_end());
+            Exit::BAD_INPUT.now()
+        })
+    }
 }
 
 #[derive(Subcommand)]
@@ -68,7 +87,7 @@ pub(crate) struct Globals {
     #[arg(long, global = true, value_name = "DIR_OR_URL", default_value = STORE, value_hint = ValueHint::DirPath)]
     #[arg(env = STORE_VARIABLE, hide_env_values = true)]
     pub(crate) store: PathBuf,
-    /// How long to wait for another process to let go of the store
+    /// How long to wait for another process to let go of the store, or on PostgreSQL of a team
     #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
     pub(crate) store_wait: Duration,
     /// On PostgreSQL: how soon this process's teams move to other workers if it dies

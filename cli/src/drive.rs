@@ -9,6 +9,7 @@ use crate::{
     progress::Progress,
     render::{outcome, text},
     signals::{Signals, shut_down},
+    store,
 };
 
 /// Whether `troupe resume` can go on with a team, which takes a team file and a store on disk.
@@ -26,7 +27,9 @@ pub(crate) async fn run(
     prompt: impl Into<Prompt>,
     resumable: Resumable,
 ) -> Ending {
-    conclude(globals, &attend(globals, runtime, team, team.run(prompt), resumable).await?, resumable)
+    let prompt: Prompt = prompt.into();
+    let running = store::patiently(globals, async || team.run(prompt.clone()).await);
+    conclude(globals, &attend(globals, runtime, team, running, resumable).await?, resumable)
 }
 
 /// Shows a run until `call` gives its outcome and its approvals have been asked for, and shuts the runtime down.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use console::style;
 use troupe::{Code, Error, Refusal, RunStatus, StoreError, TeamFileError, json};
 
-use crate::{output, render::text};
+use crate::{output, password, render::text};
 
 /// What a command gives.
 pub(crate) type Ending = Result<Exit, Fault>;
@@ -17,7 +17,7 @@ pub(crate) struct Exit(i32);
 impl Exit {
     pub(crate) const DONE: Self = Self(0);
     pub(crate) const FAILED: Self = Self(1);
-    const BAD_INPUT: Self = Self(2);
+    pub(crate) const BAD_INPUT: Self = Self(2);
     pub(crate) const PARKED: Self = Self(3);
 
     pub(crate) fn of_signal(signal: i32) -> Self {
@@ -77,6 +77,7 @@ impl Fault {
 
     pub(crate) fn report(self, json: bool) -> Exit {
         let Self { exit, status, code, message } = self;
+        let message = password::masked(&message);
         output::note(format!("{} {}", style(format!("{status}:")).red().bold().for_stderr(), text::block(&message)));
         if json {
             // If stdout can't be written either, the fault above is still the one to report.
@@ -113,6 +114,7 @@ impl From<StoreError> for Fault {
                 ("store_unreachable", "; check that the database is up, and its host and port")
             }
             StoreError::Unusable(_) => return Self::bad_input("store_unusable", error),
+            StoreError::Elsewhere(_) => ("store_busy", "; try again once it has come to rest"),
             StoreError::Newer(_) => ("store_newer", ""),
             StoreError::Damaged { .. } => ("store_damaged", " with --store"),
             _ => ("store_failed", "; check that its folder can be written and its disk has room, or use --store"),

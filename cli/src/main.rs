@@ -11,14 +11,13 @@ mod history;
 mod listen;
 mod metrics;
 mod output;
+mod password;
 mod progress;
 mod render;
 mod signals;
 mod store;
 mod telemetry;
 mod warnings;
-
-use clap::Parser;
 
 use crate::{
     args::{Args, Command, Globals},
@@ -31,7 +30,8 @@ use crate::{
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
-    let Args { globals, command } = Args::parse();
+    let Args { mut globals, command } = Args::read();
+    password::hide(&mut globals.store);
     let telemetry = Telemetry::install(&command);
     let tokio = tokio::runtime::Runtime::new().expect("the system should give threads and files to start with");
     let ending = tokio.block_on(dispatch(&globals, command));

@@ -1,9 +1,12 @@
 //! The one way from a command to its store.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    pin::pin,
+    time::{Duration, Instant},
+};
 
 use tokio::time::timeout;
-use troupe::{Error, Lead, OpenOptions, Runtime, Store, StoreError};
+use troupe::{Code, Error, Lead, OpenOptions, Runtime, Store, StoreError};
 
 use crate::{
     args::Globals,
@@ -67,6 +70,18 @@ pub(crate) async fn visit(globals: &Globals, if_missing: IfMissing) -> Result<Ru
             Ok(as_user(globals, &Runtime::builder().socket().on(hold(globals, if_missing).await?)?))
         }
         connected => Ok(as_user(globals, &connected?)),
+    }
+}
+
+/// Makes a call again while its team is `busy`, as that of a dead worker is until its lease has run out.
+pub(crate) async fn patiently<T>(globals: &Globals, call: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    let (began, is_shared) = (Instant::now(), Store::url(&globals.store).is_some());
+    loop {
+        match call().await {
+            Err(Error::Refused(refusal))
+                if is_shared && refusal.code == Code::Busy && began.elapsed() < globals.store_wait => {}
+            done => return done,
+        }
     }
 }
 

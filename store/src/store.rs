@@ -75,13 +75,24 @@ impl Store {
             }
             #[cfg(not(feature = "postgres"))]
             Some(("postgres" | "postgresql", _)) => "a store on PostgreSQL needs troupe's feature `postgres`".into(),
-            _ => "a store is a folder, or a URL that starts with postgres://".into(),
+            _ => "a store is a folder, or a URL such as postgres://USER:PASSWORD@HOST:PORT/DATABASE; \
+                  if this is a folder, put ./ before it"
+                .into(),
         }))
     }
 
     /// The URL, if `place` is one and not a folder.
+    ///
+    /// Other ways to name a database, such as `host=… password=…` and `user:password@host`, count as URLs. They are
+    /// refused when opened, and so never become a folder that is named after a password.
     pub fn url(place: &Path) -> Option<&str> {
-        place.to_str().map(str::trim).filter(|place| place.contains("://"))
+        let text = place.to_string_lossy();
+        let text = text.trim();
+        let has_login = text.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
+        let has_keyword = text.split('/').next().is_some_and(|start| start.contains('='));
+        let has_scheme = ["postgres:", "postgresql:"].iter().any(|scheme| text.starts_with(scheme));
+        let is_url = text.contains("://") || !text.starts_with(['/', '.']) && (has_login || has_keyword || has_scheme);
+        is_url.then(|| place.to_str().unwrap_or_default().trim())
     }
 
     /// A store that lasts as long as a clone of it does.

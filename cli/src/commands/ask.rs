@@ -33,7 +33,7 @@ pub(crate) struct Ask {
 pub(crate) async fn ask(globals: &Globals, ask: Ask) -> Ending {
     let runtime = store::visit(globals, IfMissing::Fail).await?;
     let team = runtime.existing(&ask.target.team).with_key(&*ask.target.key);
-    let asked = ask.put(&team).await;
+    let asked = ask.put(globals, &team).await;
     runtime.shutdown().await;
     let (mut answer, is_only_work) = asked?;
     if answer.status.is_none() && is_only_work {
@@ -55,10 +55,11 @@ pub(crate) async fn ask(globals: &Globals, ask: Ask) -> Ending {
 
 impl Ask {
     /// Records the question, and waits if a process runs the team. Also says whether the team had no other work.
-    async fn put(&self, team: &Team) -> Result<(Answer, bool), Fault> {
+    async fn put(&self, globals: &Globals, team: &Team) -> Result<(Answer, bool), Fault> {
         let Self { target, member, question, timeout } = self;
         let was_at_rest = team.view().await?.status.has_ended();
-        let id = operate::surely(target, async || team.submit_ask(member, &**question, *timeout).await).await?;
+        let id =
+            operate::surely(globals, target, async || team.submit_ask(member, &**question, *timeout).await).await?;
         // The key makes this join the question. If nothing runs the team, or its process stops, it stays open.
         match team.ask(member, &**question, *timeout).await {
             Ok(Ok(answer)) => Ok((answer, false)),

@@ -102,7 +102,7 @@ pub(crate) async fn deny(globals: &Globals, Deny { approval: Approve { target, i
 async fn write(globals: &Globals, target: &Target, done: &str, call: impl AsyncFn(&Team) -> Decided<Value>) -> Ending {
     let runtime = store::visit(globals, IfMissing::Fail).await?;
     let team = runtime.existing(&target.team).with_key(&*target.key);
-    let written = surely(target, async || call(&team).await).await;
+    let written = surely(globals, target, async || call(&team).await).await;
     // The write stands, so a failure to look at the team is not the command's.
     let needs_resume = written.is_ok() && needs_resume(&team).await.unwrap_or(true);
     runtime.shutdown().await;
@@ -119,10 +119,14 @@ async fn write(globals: &Globals, target: &Target, done: &str, call: impl AsyncF
 }
 
 /// Makes a call that carries the target's key, again if the store's holder stopped in the middle of it.
-pub(super) async fn surely<T>(target: &Target, call: impl AsyncFn() -> Decided<T>) -> Result<T, Fault> {
+pub(super) async fn surely<T>(
+    globals: &Globals,
+    target: &Target,
+    call: impl AsyncFn() -> Decided<T>,
+) -> Result<T, Fault> {
     for _ in 0..TRIES {
-        match call().await? {
-            Err(refusal) if refusal.code == Code::OutcomeUnknown => {}
+        match store::patiently(globals, async || call().await?.map_err(Error::Refused)).await {
+            Err(Error::Refused(refusal)) if refusal.code == Code::OutcomeUnknown => {}
             decided => return Ok(decided?),
         }
     }

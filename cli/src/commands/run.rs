@@ -111,7 +111,8 @@ pub(crate) async fn resume(globals: &Globals, Resume { team: name, file, setting
         return drive::conclude(globals, &view, Resumable::Yes);
     }
     let (runtime, team) = stored.take_up(globals, file.as_deref(), &settings).await?;
-    let view = drive::attend(globals, &runtime, &team, team.resume_with(settings.budget()), Resumable::Yes).await?;
+    let resuming = store::patiently(globals, async || team.resume_with(settings.budget()).await);
+    let view = drive::attend(globals, &runtime, &team, resuming, Resumable::Yes).await?;
     drive::conclude(globals, &view, Resumable::Yes)
 }
 

@@ -30,14 +30,14 @@ fn loopback(text: &str) -> Result<SocketAddr, String> {
     address.ok_or_else(|| format!("the demo serves only this machine; give an address such as {}", listen::DEFAULT))
 }
 
-/// Tells a `--store` that was typed from its default, which its value can't.
+/// Tells a `--store` that was typed from its default and from the environment's, which its value can't.
 pub(super) struct StoreFlag {
     pub(super) is_given: bool,
 }
 
 impl FromArgMatches for StoreFlag {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, Error> {
-        Ok(Self { is_given: matches.value_source("store") != Some(ValueSource::DefaultValue) })
+        Ok(Self { is_given: matches.value_source("store") == Some(ValueSource::CommandLine) })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), Error> {

@@ -44,7 +44,7 @@ pub(super) async fn prune(globals: &Globals, Prune { older_than, unfinished, all
         }
     }
     let count = text::counted(teams.len() as u64, "team");
-    let sentence = match (dry_run, teams.is_empty()) {
+    let sentence = match (dry_run, teams.is_empty() || Store::url(&globals.store).is_some()) {
         (true, _) => format!("Would delete {count}."),
         (false, true) => format!("Deleted {count}."),
         (false, false) => format!("Deleted {count}. Give the disk back with: {}", globals.command_line(&["shrink"])),

@@ -10,7 +10,7 @@ use std::{
 use clap::ValueHint;
 use futures_util::TryStreamExt;
 use tempfile::NamedTempFile;
-use troupe::{Team, json};
+use troupe::{Store, Team, json};
 
 use super::{confirm, visiting, way_on};
 use crate::{
@@ -53,6 +53,10 @@ async fn export_to(globals: &Globals, team: Team, file: Option<PathBuf>) -> Endi
             _ => Ok(Exit::DONE),
         };
     };
+    if Store::url(&path).is_some() {
+        let fix = "that names a store; export to a file, such as ./team.jsonl, and `troupe import` it there";
+        return Err(Fault::bad_input("invalid_request", fix));
+    }
     // The file gets its name only once it is whole and on disk.
     let draft = NamedTempFile::new_in(Path::new(".").join(&path).with_file_name(""));
     let draft = draft.map_err(|error| unwritable(&path, &error))?;

@@ -5,11 +5,13 @@
 mod bad_input;
 mod checking;
 mod collector;
+mod database;
 mod demo;
 mod history;
 mod model;
 mod operating;
 mod output;
+mod postgres;
 mod reading;
 mod recovery;
 mod running;

@@ -61,12 +61,14 @@ const TOOL: &str =
 
 pub(crate) struct Stage {
     pub(crate) model: Model,
+    /// What `TROUPE_STORE` holds.
+    pub(crate) store: Option<String>,
     dir: TempDir,
 }
 
 impl Stage {
     pub(crate) fn new() -> Self {
-        let stage = Self { model: Model::start(), dir: TempDir::new().unwrap() };
+        let stage = Self { model: Model::start(), store: None, dir: TempDir::new().unwrap() };
         let team = TEAM.replace("$TOOL", TOOL).replace("$DIR", stage.dir.path().to_str().unwrap());
         stage.write("team.toml", &team.replace("$URL", &stage.model.url));
         stage
@@ -100,6 +102,7 @@ impl Stage {
         let mut command = Command::new(env!("CARGO_BIN_EXE_troupe"));
         command.args(words).current_dir(&self.dir).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("OPENAI_BASE_URL", &self.model.url).env("TROUPE_MODEL", "m").env("TEST_KEY", "sk-test-4f1c9a");
+        command.envs(self.store.iter().map(|store| ("TROUPE_STORE", store)));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

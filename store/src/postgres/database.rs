@@ -1,13 +1,14 @@
 //! Reaching the database, and telling a passing failure from a lasting one.
 
-use std::{str::FromStr, sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc, time::Duration};
 
 use sqlx::{
     ConnectOptions, Connection, Executor, PgConnection, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
+    postgres::{PgConnectOptions, PgPoolOptions, PgSslMode},
 };
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use crate::StoreError;
 
@@ -20,6 +21,22 @@ const STATEMENT: Duration = Duration::from_secs(60);
 /// How long a read goes on trying, and the pause between any two tries.
 const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) const PAUSE: Duration = Duration::from_millis(100);
+
+/// What may follow a URL's `?`.
+const PARAMETERS: [&str; 12] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "options",
+    "application_name",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+];
 
 /// Plans are made once, perhaps while the tables are still empty, and must stay good as they grow. And nothing may be
 /// acknowledged before it is on disk, whatever the server's default.
@@ -38,19 +55,7 @@ pub(super) struct Database {
 impl Database {
     /// The database at `url`, and a first connection to it.
     pub(super) async fn reach(url: &str) -> Result<(Arc<Self>, PgConnection), StoreError> {
-        // The parser's own message could quote a password that is out of place.
-        let malformed = || {
-            StoreError::Unusable(
-            "the PostgreSQL URL is malformed; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, \
-             and percent-encode any of `/?#@` in the password".into(),
-        )
-        };
-        let options = PgConnectOptions::from_str(url).map_err(|_| malformed())?.disable_statement_logging();
-        // An `@` after the host means that part of a password has been read as the host, the port or the database.
-        if url.split_once("://").and_then(|(_, rest)| Some(&rest[rest.find(['/', '?', '#'])?..])).is_some_and(misplaced)
-        {
-            return Err(malformed());
-        }
+        let options = read_url(url).map_err(StoreError::Unusable)?.disable_statement_logging();
         let options =
             if options.get_application_name().is_none() { options.application_name("troupe") } else { options };
         let (user, host, port) = (options.get_username(), options.get_host(), options.get_port());
@@ -101,12 +106,18 @@ impl Database {
         };
         let fix = match code.as_deref() {
             _ if is_passing(&error) => return StoreError::Unreachable(format!("{place}: {cause}")),
-            Some("28000" | "28P01") => "; check the user and the password, which can also be in PGPASSWORD",
+            Some("28000" | "28P01") => {
+                "; check the user and the password, which is percent-encoded in a URL and can also be in PGPASSWORD"
+            }
             Some("3D000") => "; create that database, or name another",
             Some("42501" | "3F000") => {
                 "; its user needs CREATE on a schema to set the store up, and then all rights on what is named troupe_*"
             }
             Some("25006") => "; name the primary, not a replica",
+            // The handshake's faults come as invalid data.
+            None if matches!(error, sqlx::Error::Tls(_) | sqlx::Error::Io(_)) => {
+                "; check sslmode, that sslrootcert signed the server's certificate, and that the certificate names this host"
+            }
             _ => "",
         };
         StoreError::Unusable(format!("can't use {place}: {cause}{fix}"))
@@ -118,9 +129,34 @@ impl Database {
     }
 }
 
-/// Whether what follows a URL's host has an `@` that is not the value of a parameter.
-fn misplaced(after_host: &str) -> bool {
-    after_host.split('=').next().is_some_and(|start| start.contains('@')) || after_host.contains('#')
+/// The fault repeats nothing of the URL, since a password that is out of place may be in any part of it.
+fn read_url(url: &str) -> Result<PgConnectOptions, String> {
+    let malformed = "the PostgreSQL URL is malformed; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, \
+        and percent-encode any of `/?#@%` in the password";
+    let url = Url::parse(url).map_err(|_| malformed)?;
+    // Either is what is left of a password or of the parameters when they begin or end in the wrong place.
+    if url.path().contains(['@', '=']) || url.fragment().is_some() {
+        return Err(malformed.into());
+    }
+    for (name, value) in url.query_pairs() {
+        // The driver would log it and go on, and so a misspelt `sslmode` would turn the checks off.
+        if !PARAMETERS.contains(&&*name) {
+            return Err(format!("{malformed}; its parameters can be {}", PARAMETERS.join(", ")));
+        } else if name == "sslmode" && value.parse::<PgSslMode>().is_err() {
+            return Err(
+                "the PostgreSQL URL's sslmode must be disable, prefer, require, verify-ca or verify-full".into()
+            );
+        } else if matches!(&*name, "sslrootcert" | "sslcert" | "sslkey") {
+            File::open(&*value).map_err(|error| format!("can't read the file that the URL's {name} names: {error}"))?;
+        }
+    }
+    let options = PgConnectOptions::from_url(&url).map_err(|_| malformed)?;
+    // As in libpq, a root certificate that is given is not ignored.
+    let has_root = url.query_pairs().any(|(name, _)| name == "sslrootcert");
+    Ok(match options.get_ssl_mode() {
+        PgSslMode::Require if has_root => options.ssl_mode(PgSslMode::VerifyCa),
+        _ => options,
+    })
 }
 
 pub(super) async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {

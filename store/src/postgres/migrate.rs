@@ -31,6 +31,11 @@ pub(super) async fn migrate(
     if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
         return Err(StoreError::Unusable(format!("{place} has the encoding {encoding}; use a database in UTF8")));
     }
+    // With no schema in reach, a store that is there would pass for a missing one.
+    if query_scalar("SELECT current_schema IS NULL").fetch_one(&mut *connection).await.map_err(explain)? {
+        let message = format!("{place} has no schema on its search_path; create one, and grant its user USAGE on it");
+        return Err(StoreError::Unusable(message));
+    }
     let mut found = version(connection).await.map_err(explain)?;
     if found == 0 && !create {
         return Err(StoreError::Missing(place.into()));
