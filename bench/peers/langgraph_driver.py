@@ -15,8 +15,8 @@ import uvloop
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
+from work import TEXT, plan
 
-TEXT = "lorem ipsum dolor si" * 10
 LIMIT = {"recursion_limit": 1_000_000}
 
 # The speaker is under "by", because a DeltaChannel turns a dict with a "role" into a slower LangChain message.
@@ -78,18 +78,6 @@ class Agents:
         self.count[call["name"]] += 1
         text = TEXT if call["name"] == "noop" else await self.run(call["args"]["input"])
         return {"by": "tool", "tool_call_id": call["id"], "content": text}
-
-
-def plan(workload: str, size: int) -> tuple[str, int, int, int]:
-    """The job, how many leads take it at once, and the model calls and tool calls that they must make in all."""
-    if workload == "tree":
-        return f"4 {size} 3", 1, 4 * 4**size + 2 * (4**size - 1) // 3, 3 * 4**size
-    return {
-        "chain": (f"0 0 {size}", 1, size + 1, size),
-        "fanout": (f"{size} 1 3", 1, 4 * size + 2, 3 * size),
-        "teams": ("4 1 3", size, 18 * size, 12 * size),
-        "parked": (f"{size} 1 -1", 1, size + 1, 0),
-    }[workload]
 
 
 async def cancel_seconds(agents: Agents, job: str, members: int) -> float:

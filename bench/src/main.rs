@@ -1,5 +1,6 @@
 //! Times one workload through the public API, checks its counts and its answer, and prints one line of JSON.
 
+mod database;
 mod http;
 mod measure;
 mod model;
@@ -33,7 +34,7 @@ struct Inside {
     #[arg(value_parser = workloads())]
     workload: String,
     size: u64,
-    /// An empty or missing folder for a durable store. Without it the store is in memory.
+    /// An empty or missing folder for a durable store, or a postgres:// URL. Without it the store is in memory.
     #[arg(long)]
     store: Option<PathBuf>,
     /// Makes the operator's calls of a wide workload through the store's socket, as another process would.
@@ -54,10 +55,11 @@ async fn main() -> anyhow::Result<()> {
         return Ok(());
     }
     let Inside { workload, size, store, socket } = inside.context("name a workload")?;
-    let line = match Wide::from_str(&workload, false) {
-        Ok(wide) => wide.run(size as usize, store.as_deref(), socket).await?,
-        Err(_) => Workload::from_str(&workload, false).map_err(anyhow::Error::msg)?.run(size, store.as_deref()).await?,
-    };
+    let line = database::on_empty(store.as_deref(), async |store| match Wide::from_str(&workload, false) {
+        Ok(wide) => wide.run(size as usize, store, socket).await,
+        Err(_) => Workload::from_str(&workload, false).map_err(anyhow::Error::msg)?.run(size, store).await,
+    });
+    let line = line.await?;
     println!("{line}");
     Ok(())
 }

@@ -11,8 +11,12 @@ pub(crate) fn memory(field: &str) -> anyhow::Result<u64> {
     Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>()? * 1024)
 }
 
-/// The size of the files under `path`.
-pub(crate) fn disk(path: &Path) -> anyhow::Result<u64> {
+/// The size of a store's files, if it is a folder.
+pub(crate) fn store_bytes(store: Option<&Path>) -> anyhow::Result<Option<u64>> {
+    store.filter(|store| troupe::Store::url(store).is_none()).map(disk).transpose()
+}
+
+fn disk(path: &Path) -> anyhow::Result<u64> {
     if !path.is_dir() {
         return Ok(path.metadata()?.len());
     }

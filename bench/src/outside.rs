@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use troupe::Value;
 
-use crate::{http, search};
+use crate::{http, search, wide};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Outside {
@@ -21,6 +21,9 @@ pub(crate) enum Outside {
     },
     /// One call of the `search` tool.
     Search { tree: PathBuf, pattern: String },
+    /// The first worker of `killed` and `drained`.
+    #[command(hide = true)]
+    Worker { teams: usize },
 }
 
 impl Outside {
@@ -31,6 +34,7 @@ impl Outside {
                 http::run(port, steps, conversations, store.as_deref()).await
             }
             Self::Search { tree, pattern } => search::run(&tree, pattern).await,
+            Self::Worker { teams } => wide::workers::first_worker(teams).await,
         }
     }
 }

@@ -64,9 +64,8 @@ impl Workload {
             let limits = Limits::new().max_depth(u32::MAX).max_instances(u32::MAX).max_concurrent(u32::MAX);
             Lead::new(agent(&model, name, width, depth)).limits(limits).budget(Budget::new().turns(u64::MAX))
         };
-        let capacity = Capacity::new().model_calls(usize::MAX).tool_calls(usize::MAX).loaded_teams(usize::MAX);
         let builder =
-            Runtime::builder().lead(lead("lead", plan.width, plan.depth)).lead(lead("warm", 1, 1)).capacity(capacity);
+            Runtime::builder().lead(lead("lead", plan.width, plan.depth)).lead(lead("warm", 1, 1)).capacity(uncapped());
         let runtime = match store {
             Some(dir) => builder.open(dir).await?,
             None => builder.in_memory()?,
@@ -114,9 +113,13 @@ impl Workload {
         );
         runtime.shutdown().await;
         line["peak_rss_bytes"] = measure::memory("VmHWM")?.into();
-        line["disk_bytes"] = store.map_or(Ok(0), measure::disk)?.into();
+        line["disk_bytes"] = measure::store_bytes(store)?.into();
         Ok(line)
     }
+}
+
+pub(crate) fn uncapped() -> Capacity {
+    Capacity::new().model_calls(usize::MAX).tool_calls(usize::MAX).loaded_teams(usize::MAX)
 }
 
 /// The agent `name`, whose members start `width` members each, down to `depth`.

@@ -6,6 +6,7 @@ mod scale;
 mod served;
 mod site;
 mod stage;
+pub(crate) mod workers;
 
 use std::{path::Path, time::Duration};
 
@@ -55,6 +56,12 @@ pub(crate) enum Wide {
     Audience,
     /// Round trips over HTTP to a team of SIZE members.
     Calls,
+    /// On PostgreSQL: what a commit costs the database, with SIZE teams, up to 200 at once.
+    Commits,
+    /// On PostgreSQL: the time until another worker has the SIZE teams of one that gets SIGKILL.
+    Killed,
+    /// The same for one that shuts down.
+    Drained,
 }
 
 impl Wide {
@@ -76,6 +83,9 @@ impl Wide {
             Self::Deep => features::deep(stage, size).await,
             Self::Followers => features::followers(stage, size).await,
             Self::History => features::history(stage, size).await,
+            Self::Commits => workers::commits(stage, size).await,
+            Self::Killed => workers::take_over(stage, size, true).await,
+            Self::Drained => workers::take_over(stage, size, false).await,
             Self::Served => served::followed(stage, size, 1, 20, Duration::ZERO).await,
             Self::Paced => served::followed(stage, size, 1, 5, Duration::from_secs(1)).await,
             Self::Audience => served::followed(stage, 1, size, 50, Duration::from_millis(100)).await,

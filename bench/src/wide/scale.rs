@@ -17,7 +17,7 @@ use super::stage::{Stage, completed, fetching, timed, unlimited};
 use crate::measure;
 
 /// Runs the teams with these numbers, 200 at a time, each of which must come to `status`.
-async fn run_all(runtime: &Runtime, numbers: Range<usize>, status: RunStatus) -> anyhow::Result<()> {
+pub(super) async fn run_all(runtime: &Runtime, numbers: Range<usize>, status: RunStatus) -> anyhow::Result<()> {
     let run = |number| {
         let runtime = runtime.clone();
         tokio::spawn(async move {
@@ -42,7 +42,7 @@ pub(super) async fn turns(
     stage.turns.store(0, Relaxed);
     let ((), micros) = timed(1, run_all(&runtime, earlier..earlier + teams, RunStatus::Completed)).await?;
     runtime.shutdown().await;
-    let disk = stage.dir.as_deref().map(measure::disk).transpose()?;
+    let disk = measure::store_bytes(stage.dir.as_deref())?;
     let (turns, content) = (stage.turns.load(Relaxed) as f64, stage.content.load(Relaxed) as f64);
     Ok(
         json!({ "us_per_turn": micros / turns, "content_mb": content / 1e6, "disk_per_byte": disk.map(|disk| disk as f64 / content) }),
