@@ -170,10 +170,11 @@ async fn turns_and_tools_run_under_their_member_its_ancestors_and_the_run() {
     assert_eq!(seen, expected.map(|rest| format!("invoke_workflow lead{rest}")));
 }
 
-/// A lead that meets a passing fault, a failing tool, a refusal and a member that fails.
+/// A lead that meets a passing fault, a failing tool, one that it made up, a refusal and a member that fails.
 fn troubled() -> Agent {
     let failing = Tool::with_schema("dig", "", json!({ "type": "object" }), async |_, _| Err("SECRET rock".into()));
-    let calls = together([call("dig", json!({ "at": "SECRET" })), send("nobody", "SECRET"), delegate(&["worker"])]);
+    let dig = call("dig", json!({ "at": "SECRET" }));
+    let calls = together([dig, use_tool("SECRET"), send("nobody", "SECRET"), delegate(&["worker"])]);
     let once = Mutex::new(Some(passing("SECRET outage")));
     let first = Step::with(move |_| once.lock().take().map_or_else(|| Step::from(calls.clone()), Step::from));
     let worker = Agent::new("worker", &model("small", script![rejected("SECRET refused")]));
@@ -190,6 +191,7 @@ async fn a_failure_marks_its_own_span_with_its_kind_and_by_default_no_span_holds
         ("chat big", &["passing", "", ""][..]),
         ("chat small", &["rejected"]),
         ("execute_tool dig", &["error"]),
+        ("execute_tool (unknown)", &["error"]),
         ("execute_tool send", &["refused"]),
         ("invoke_agent worker", &["model_error"]),
         ("invoke_agent lead", &[""]),

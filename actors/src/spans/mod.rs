@@ -11,7 +11,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tracing::Span;
 use troupe_rules::{
-    CallEnding, CallId, Duty, DutyKind, Event, MailKind, MemberId, Record, Reply, ReportStatus, State, Status, ToolCall,
+    CallEnding, CallId, Duty, DutyKind, Event, MailKind, MemberId, Record, Reply, ReportStatus, State, Status,
+    TeamTool, ToolCall,
 };
 
 pub(crate) use self::content::sending;
@@ -124,7 +125,11 @@ impl Run {
             }
             Event::ToolEnded { call, tool, ending, result } => {
                 if !self.member(state, id).calls.contains_key(call) {
-                    self.call(state, id, *call, tool, None);
+                    // A name that the model made up is content, and there is no end to such names.
+                    let is_real = *ending == CallEnding::Returned
+                        || TeamTool::named(tool).is_some()
+                        || state.tools_of(id).any(|own| own.spec.name == *tool);
+                    self.call(state, id, *call, if is_real { tool } else { "(unknown)" }, None);
                 }
                 let Some(span) = self.member(state, id).calls.remove(call) else { return };
                 match ending {
