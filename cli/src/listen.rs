@@ -14,9 +14,11 @@ use hyper_util::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket},
     time::timeout,
 };
+use tokio_io_timeout::TimeoutWriter;
 use troupe::{
     Runtime, json,
     server::{Access, Caller, Server},
@@ -34,6 +36,8 @@ use crate::{
 pub(crate) const DEFAULT: &str = "127.0.0.1:7878";
 /// How long the last answers have to leave once the runtime has stopped. A client that does not read can't hold that up.
 const LINGER: Duration = Duration::from_secs(1);
+/// How long a client may take nothing of what waits for it. Until it is dropped, it holds memory and its tenant's room.
+const STALL: Duration = Duration::from_secs(60);
 
 /// Reads `HOST:PORT`, or a port of this machine's loopback alone.
 pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
@@ -110,7 +114,7 @@ impl Listener {
                 // The timer is what drops a client that never finishes its headers.
                 let connection = http1::Builder::new()
                     .timer(TokioTimer::new())
-                    .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+                    .serve_connection(TokioIo::new(impatient(stream, STALL)), TowerToHyperService::new(router.clone()));
                 tokio::spawn(connections.watch(connection));
             }
         };
@@ -140,10 +144,32 @@ impl Listener {
     }
 }
 
+fn impatient(stream: impl AsyncRead + AsyncWrite, stall: Duration) -> impl AsyncRead + AsyncWrite + Unpin {
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(stall));
+    Box::pin(stream)
+}
+
 fn open(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     // Followers come back all at once after a restart.
     socket.listen(4096)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncWriteExt, duplex};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn writing_to_a_client_that_does_not_read_fails() {
+        let (stream, _client) = duplex(8);
+        let mut stream = impatient(stream, Duration::from_millis(1));
+        // Without this, hyper would copy answers into its own buffer, and they would no longer count as unsent.
+        assert!(stream.is_write_vectored());
+        assert_eq!(stream.write_all(&[0; 9]).await.unwrap_err().kind(), std::io::ErrorKind::TimedOut);
+    }
 }
