@@ -1,8 +1,10 @@
 //! Reading teams: their state, their feed, and live deltas. Reading never loads or drives a team.
 
+mod member;
+
 use std::{
     fmt,
-    ops::ControlFlow::{Break, Continue},
+    ops::ControlFlow::{self, Break, Continue},
     str::FromStr,
 };
 
@@ -16,11 +18,22 @@ use troupe_store::{self as store, Folded, Head, Reader, StoreError};
 use crate::{
     Error, Host, Listed, TeamKey,
     log::{self, Rebuilt, Stored},
-    recent::Known,
 };
 
 /// A page of the feed ends after this many items, or this many stored bytes.
 const PAGE: (usize, usize) = (1000, 1 << 20);
+
+/// How many items, and stored bytes, a page has so far.
+#[derive(Default)]
+struct Filling(usize, usize);
+
+impl Filling {
+    /// Counts an item, and breaks if it is the page's last.
+    fn add(&mut self, bytes: usize) -> ControlFlow<()> {
+        *self = Self(self.0 + 1, self.1 + bytes);
+        if self.0 >= PAGE.0 || self.1 >= PAGE.1 { Break(()) } else { Continue(()) }
+    }
+}
 
 /// A place in a team's feed, written `<epoch>:<offset>`. Reading after it has no gap and no repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -173,21 +186,6 @@ impl Host {
         teams.collect()
     }
 
-    /// One member's whole log. Besides that it reads only the last checkpoint and what follows it.
-    pub async fn member_log(&self, key: &TeamKey, member: &str) -> Result<Page, Error> {
-        let reader = self.reader(key).await?;
-        let known = self.0.recent.state(&reader).await?;
-        let Known { rebuilt, folded } = &*known;
-        let (Head { epoch, len }, mut items) = (reader.head(), Vec::new());
-        let visit = |record: store::Record<'_>| {
-            items.push(Item::decode(epoch, record)?);
-            Ok(Continue(()))
-        };
-        reader.scan_back(folded.last(rebuilt.0.find(member)?.0).unwrap_or(len), visit).await?;
-        items.reverse();
-        Ok(Page { items, cursor: Cursor { epoch, offset: len }, at_end: true, closed: rebuilt.0.is_closed() })
-    }
-
     /// The next page of the feed after a cursor, or from its start. If `follow`, it waits until there is something.
     pub async fn events(&self, key: &TeamKey, after: Option<Cursor>, follow: bool) -> Result<Page, Error> {
         let cell = self.0.cell(key);
@@ -215,24 +213,14 @@ impl Host {
     async fn page(&self, key: &TeamKey, after: Option<Cursor>) -> Result<Page, Error> {
         let reader = self.0.store.read(key.log()).await?;
         let Head { epoch, len } = reader.head();
-        let mut cursor = after.unwrap_or(Cursor { epoch, offset: 0 });
-        let mut items = Vec::new();
         if len == 0 && (after.is_none() || epoch == 1) {
             return Err(Error::UnknownTeam(key.team().clone()));
-        } else if cursor > (Cursor { epoch, offset: len }) {
-            return Err(Error::Invalid(format!(
-                "the cursor {cursor} is from the future: the feed ends at {epoch}:{len}"
-            )));
-        } else if cursor.epoch < epoch {
-            cursor = Cursor { epoch, offset: 0 };
-            let (at, run, event) = (self.0.clock.now(), RunId::default(), Event::EpochRestarted {});
-            items.push(Item { cursor, at, run, member: Text::default(), parent: None, event, opens_step: false });
         }
-        let mut bytes = 0;
+        let (mut cursor, restarted) = self.reading_from(reader.head(), after)?;
+        let (mut items, mut filling) = (Vec::from_iter(restarted), Filling::default());
         let visit = |record: store::Record<'_>| {
             items.push(Item::decode(epoch, record)?);
-            bytes += record.bytes.len();
-            Ok(if items.len() >= PAGE.0 || bytes >= PAGE.1 { Break(()) } else { Continue(()) })
+            Ok(filling.add(record.bytes.len()))
         };
         reader.scan(cursor.offset, visit).await?;
         let closed = match items.last() {
@@ -244,6 +232,22 @@ impl Host {
         };
         cursor = items.last().map_or(cursor, |last| last.cursor);
         Ok(Page { items, cursor, at_end: cursor.offset == len, closed })
+    }
+
+    /// Where a reader goes on from, and the item that tells it so if its epoch is over.
+    fn reading_from(&self, Head { epoch, len }: Head, after: Option<Cursor>) -> Result<(Cursor, Option<Item>), Error> {
+        let (start, end) = (Cursor { epoch, offset: 0 }, Cursor { epoch, offset: len });
+        match after.unwrap_or(start) {
+            cursor if cursor > end => {
+                Err(Error::Invalid(format!("the cursor {cursor} is from the future: the feed ends at {end}")))
+            }
+            cursor if cursor >= start => Ok((cursor, None)),
+            _ => {
+                let (at, run, event) = (self.0.clock.now(), RunId::default(), Event::EpochRestarted {});
+                let member = Text::default();
+                Ok((start, Some(Item { cursor: start, at, run, member, parent: None, event, opens_step: false })))
+            }
+        }
     }
 
     /// The text of every member's answers, from now on, as it is written.

@@ -151,6 +151,21 @@ test("signing in, moving through the tree, sending and cancelling take only the 
   await visit(browser, `${server.url}/`, operate, /401/);
 });
 
+test("a member's log of several pages is shown to its end, under one top heading at any width", async (t) => {
+  const server = await serve(t, { lead: [["First."], ["Second."]] });
+  for (const _ of [1, 2]) {
+    await server.call("teams/t/runs", { ...GO, data: "x".repeat(1 << 20) });
+    await server.call("teams/t/outcome");
+  }
+  await visit(browser, `${server.link()}&member=lead`, async (page) => {
+    for (const text of ["First.", "Second."]) await steps(page).getByText(text).first().waitFor();
+    for (const width of [1440, 400]) {
+      await page.setViewportSize({ width, height: 800 });
+      assert.deepEqual(await page.getByRole("heading", { level: 1 }).allTextContents(), ["t"]);
+    }
+  });
+});
+
 test("a run that has spent its budget is resumed with more, and then cancelled", async (t) => {
   const server = await serve(t, { lead: [delegate("busy")], busy: [[gate()]] });
   await server.call("teams/t/runs", { ...GO, budget: { usd: 0.000001 } });

@@ -1,6 +1,10 @@
 //! Who a request comes from.
 
-use axum::http::{HeaderMap, Method, StatusCode, header::AUTHORIZATION, request::Parts};
+use axum::http::{
+    HeaderMap, StatusCode,
+    header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN},
+    request::Parts,
+};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use troupe_actors::TeamKey;
@@ -82,7 +86,7 @@ impl Access {
     pub(super) fn caller(&self, request: &Parts) -> Result<Caller, Problem> {
         if let Some(caller) = request.extensions.get::<Caller>() {
             return if may_be_forged(request) {
-                Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", "a page of another site can't make this call"))
+                Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", "a page of another origin can't make this call"))
             } else {
                 Ok(caller.clone())
             };
@@ -98,8 +102,17 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
 
-/// The application may go by a cookie, which a browser also sends with a form on another site's page.
+/// The application may go by a cookie, which a browser also sends with a form on another origin's page.
 fn may_be_forged(request: &Parts) -> bool {
-    let from_elsewhere = request.headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
-    from_elsewhere && request.method != Method::GET && bearer(&request.headers).is_none()
+    let text = |name: &str| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let from_elsewhere = match text("sec-fetch-site") {
+        Some(site) => !matches!(site, "same-origin" | "none"),
+        // Over plain HTTP, a browser sends that header only to loopback.
+        None => text(ORIGIN.as_str())
+            .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, host)| Some(host) != text(HOST.as_str()))),
+    };
+    // A browser sends neither of these to another origin unless the application's CORS policy lets it.
+    let is_allowed = bearer(&request.headers).is_some()
+        || text(CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));
+    from_elsewhere && !request.method.is_safe() && !is_allowed
 }

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::problem::Problem;
 use crate::Text;
 
-/// A request counts once more for each this many bytes of its body.
-const BYTES_A_REQUEST: usize = 64 << 10;
+/// A request counts once more for each this many bytes of its body, and then of its answer.
+pub(super) const BYTES_A_REQUEST: usize = 64 << 10;
 
 /// What a server takes at once. Past a tenant's limit the answer is 429, and past the server's it is 503.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl RequestLimits {
 
     /// Sets how many requests a tenant, and all tenants, may have in hand. The defaults are 1,024 and 4,096.
     ///
-    /// A request counts once more for each 64 KiB of its body, so this bounds memory too.
+    /// A request counts once more for each 64 KiB of its body, or of an answer that is yet to be sent, so this bounds memory too.
     pub fn requests(self, tenant: usize, all: usize) -> Self {
         Self { requests: Shares { tenant, all }, ..self }
     }
@@ -114,12 +114,36 @@ impl Pool {
     }
 }
 
+impl Place {
+    /// Gives back a request's own room, and keeps that of its body.
+    pub(super) fn keep_body(&mut self) {
+        self.resize(self.weight.saturating_sub(1));
+    }
+
+    /// Holds room for an answer. That is in memory already, so it is not refused, but later requests may be.
+    pub(super) fn keep_answer(&mut self, bytes: usize) {
+        self.resize(1 + bytes / BYTES_A_REQUEST);
+    }
+
+    pub(super) fn give_back(&mut self) {
+        self.resize(0);
+    }
+
+    fn resize(&mut self, weight: usize) {
+        let (all, tenants) = &mut *self.pool.held.lock();
+        let before = tenants.remove(&self.tenant).unwrap_or(0);
+        let after = before - std::mem::replace(&mut self.weight, weight) + weight;
+        if after > 0 {
+            tenants.insert(self.tenant.clone(), after);
+        }
+        // Answers can take a tenant past its limit, which must not be at the others' cost.
+        let share = self.pool.most.tenant;
+        *all = *all - before.min(share) + after.min(share);
+    }
+}
+
 impl Drop for Place {
     fn drop(&mut self) {
-        let (all, tenants) = &mut *self.pool.held.lock();
-        *all -= self.weight;
-        if let Some(held) = tenants.remove(&self.tenant).filter(|held| *held > self.weight) {
-            tenants.insert(self.tenant.clone(), held - self.weight);
-        }
+        self.give_back();
     }
 }

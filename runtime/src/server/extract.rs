@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    body::{HttpBody, to_bytes},
+    body::{self, Bytes, HttpBody, to_bytes},
     extract::{self, FromRequest, FromRequestParts, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
     middleware::Next,
@@ -13,7 +13,11 @@ use http_body_util::LengthLimitError;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{Caller, Service, admission::Place, problem::Problem};
+use super::{
+    Caller, Service,
+    admission::{BYTES_A_REQUEST, Place},
+    problem::Problem,
+};
 use crate::{Runtime, Team};
 
 /// How long a client may take to send a body.
@@ -26,14 +30,44 @@ pub(super) struct Visit {
     pub(super) caller: Caller,
     /// As the caller sees it.
     pub(super) runtime: Runtime,
-    place: Arc<parking_lot::Mutex<Option<Place>>>,
+    place: Arc<parking_lot::Mutex<Place>>,
 }
 
 impl Visit {
-    /// Gives up the request's room for a stream's, because it is going to stay.
+    /// Gives up the request's room for a stream's, because it is going to stay. Its body stays too, and still counts.
     pub(super) fn stay(&self) -> Result<Place, Problem> {
-        self.place.lock().take();
+        self.place.lock().keep_body();
         self.service.admission.stream(&self.caller.tenant)
+    }
+
+    /// Gives up the request's room for that of the largest body.
+    pub(super) fn weigh_most(&self) -> Result<Place, Problem> {
+        self.place.lock().give_back();
+        self.service.admission.request(&self.caller.tenant, self.service.admission.body_bytes)
+    }
+
+    /// Makes a large answer count until its last byte has left, so that a client that does not read can't pile them up.
+    async fn answer(self, response: Response) -> Result<Response, Problem> {
+        if response.body().size_hint().exact().is_none_or(|bytes| bytes < BYTES_A_REQUEST as u64) {
+            return Ok(response);
+        }
+        let (parts, body) = response.into_parts();
+        let failed = |error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "failed", error);
+        let bytes = to_bytes(body, usize::MAX).await.map_err(failed)?;
+        self.place.lock().keep_answer(bytes.len());
+        Ok(Response::from_parts(parts, body::Body::from(Bytes::from_owner(Unsent { bytes, _visit: self }))))
+    }
+}
+
+/// A connection takes a whole body at once, so only the bytes themselves last until they are sent.
+struct Unsent {
+    bytes: Bytes,
+    _visit: Visit,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }
 
@@ -49,15 +83,14 @@ pub(super) async fn admit(
     if bytes > most {
         return Err(too_large(most));
     }
-    let place = Arc::new(Some(service.admission.request(&caller.tenant, bytes)?).into());
+    let place = Arc::new(service.admission.request(&caller.tenant, bytes)?.into());
     let runtime = service.runtime.tenant(&caller.tenant).principal(&caller.principal);
     let visit = Visit { service, caller, runtime, place };
     parts.extensions.insert(visit.clone());
     let mut response = next.run(Request::from_parts(parts, body)).await;
-    drop(visit);
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    Ok(response)
+    visit.answer(response).await
 }
 
 fn too_large(most: usize) -> Problem {

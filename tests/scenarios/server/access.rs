@@ -69,8 +69,17 @@ async fn an_application_can_nest_the_router_and_name_the_caller_itself() {
     let nested = |server: Server| Router::new().nest("/agents", server.router().layer(Extension(caller)));
     let site = Site::with(Runtime::builder().lead(saying("lead", "Hi.")), nested).await;
     let run = || site.bare("POST /agents/v1/teams/t/runs").body(r#"{"prompt":"Go."}"#);
-    assert_eq!(answer(run().header("sec-fetch-site", "cross-site")).await.1["code"], "cross_site");
+    let (fetched, own) = ("sec-fetch-site", &*site.url);
+    for (name, value) in
+        [(fetched, "cross-site"), (fetched, "same-site"), ("origin", "http://a.test"), ("origin", "null")]
+    {
+        assert_eq!(answer(run().header(name, value)).await.1["code"], "cross_site", "{value}");
+    }
     assert_eq!(answer(run()).await, (202, json!({ "run": 1 })));
+    let preflighted = run().header(fetched, "same-site").header("content-type", "application/json");
+    for request in [run().header(fetched, "same-origin"), run().header("origin", own), preflighted] {
+        assert_eq!(answer(request).await.0, 202);
+    }
 
     let log = site.runtime.tenant("shop").existing("t").log("lead").await.unwrap();
     assert!(log.iter().any(|item| json!(item)["principal"] == "signed-in-user"));
@@ -107,6 +116,56 @@ async fn a_tenant_at_its_limit_of_streams_holds_up_neither_its_own_calls_nor_ano
 
     drop(open);
     while follow("acme").send().await.unwrap().status() != 200 {}
+}
+
+/// A server that takes 4 requests of each tenant.
+async fn narrow(lead: Agent) -> Site {
+    Site::with(Runtime::builder().lead(lead), |server| server.limits(RequestLimits::new().requests(4, 99)).router())
+        .await
+}
+
+#[apply(scenario!)]
+async fn the_body_of_a_request_that_waits_goes_on_counting() {
+    let site = narrow(stuck("lead").starts([stuck("slow")])).await;
+    site.begin("t").await;
+    site.expect(202, "POST /v1/teams/t/members", json!({ "agent": "slow", "task": "Work." })).await;
+    let ask = || {
+        site.by("acme", "POST /v1/teams/t/members/slow-1/asks")
+            .body(json!({ "question": "?".repeat(150_000) }).to_string())
+    };
+    let team = site.runtime.tenant("acme").existing("t");
+    let _waiting = AbortOnDropHandle::new(tokio::spawn(ask().send()));
+    while team.ask_status("ask-1".parse().unwrap()).await.unwrap().is_err() {
+        tokio::task::yield_now().await;
+    }
+    let wait = json!({ "members": vec!["lead"; 20_000], "timeout_ms": 1 });
+    site.expect(429, "POST /v1/teams/t/wait", wait).await;
+    site.expect(429, "POST /v1/teams/t/forks", json!({ "team": "copy" })).await;
+    site.get("/v1/me").await;
+}
+
+#[apply(scenario!)]
+async fn a_large_answer_counts_until_it_has_been_read() {
+    // It must not fit in the sockets' buffers, and each of these characters takes six bytes of JSON.
+    let site = narrow(saying("lead", &"\u{1}".repeat(2 << 20))).await;
+    site.runtime.tenant("acme").team("lead", "t").await.unwrap().run("Go.").await.unwrap();
+    let unread = site.by("acme", "GET /v1/teams/t/feed").send().await.unwrap();
+    assert_eq!(answer(site.by("acme", "GET /v1/me")).await.0, 429);
+    assert_eq!(answer(site.by("rival", "GET /v1/me")).await.0, 200);
+    assert!(unread.bytes().await.unwrap().len() > 12 << 20);
+    while answer(site.by("acme", "GET /v1/me")).await.0 != 200 {}
+}
+
+#[apply(scenario!)]
+async fn no_caller_is_shown_where_the_definitions_came_from() {
+    let site = Site::new(Lead::from(saying("lead", "Hi.")).origin(json!({ "file": "/srv/team.toml" }))).await;
+    site.run("t").await;
+    site.expect(204, "POST /v1/teams/t/close", Value::Null).await;
+    for route in ["feed", "events", "members/lead/log"] {
+        let text = site.by("acme", &format!("GET /v1/teams/t/{route}")).send().await.unwrap().text().await.unwrap();
+        assert!(text.contains(r#""defined""#) && !text.contains("/srv"), "{route}: {text}");
+    }
+    assert!(site.runtime.tenant("acme").existing("t").origin().await.unwrap().is_some());
 }
 
 #[apply(scenario!)]

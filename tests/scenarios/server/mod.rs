@@ -4,6 +4,7 @@ mod access;
 mod bad_input;
 mod calls;
 mod document;
+mod logs;
 mod streams;
 
 use axum::Router;
@@ -31,7 +32,11 @@ impl Site {
     }
 
     async fn with(builder: Builder, route: impl FnOnce(Server) -> Router) -> Self {
-        let (runtime, mut access) = (builder.clock(&Clock::manual()).in_memory().unwrap(), Access::new());
+        Self::over(builder.clock(&Clock::manual()).in_memory().unwrap(), route).await
+    }
+
+    async fn over(runtime: Runtime, route: impl FnOnce(Server) -> Router) -> Self {
+        let mut access = Access::new();
         for tenant in ["acme", "rival"] {
             access.add(&secret(tenant), Caller::new(tenant, "app").unwrap()).unwrap();
         }

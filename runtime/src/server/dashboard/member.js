@@ -21,6 +21,7 @@ export function memberPanel(me, team, name, outer) {
   const element = h(
     "aside",
     { class: "member", tabindex: -1, "aria-label": `Member ${name}` },
+    h("h1", {}, team),
     top,
     fault,
     steps.element,
@@ -35,16 +36,21 @@ export function memberPanel(me, team, name, outer) {
   function begin({ items }) {
     render(fault);
     for (const item of [...items, ...(early ?? [])]) steps.take(item, false);
-    if (items.length === LOG_ITEMS) steps.markCut();
+    if (items.length >= LOG_ITEMS) steps.markCut();
     early = null;
   }
-  const log = path`teams/${team}/members/${name}/log?tail=${LOG_ITEMS}`;
-  const load = refreshed(
-    () => read(log, signal),
-    signal,
-    begin,
-    ({ message }) => render(fault, sentence(message)),
-  );
+  /** Large items can take several pages. */
+  async function readLog() {
+    const log = path`teams/${team}/members/${name}/log`;
+    let page = await read(`${log}?tail=${LOG_ITEMS}`, signal);
+    const { items } = page;
+    while (!page.at_end) {
+      page = await read(`${log}?after=${page.cursor}`, signal);
+      items.push(...page.items);
+    }
+    return { items };
+  }
+  const load = refreshed(readLog, signal, begin, ({ message }) => render(fault, sentence(message)));
 
   /** @param {Delta} delta */
   function write(delta) {

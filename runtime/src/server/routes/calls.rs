@@ -194,7 +194,9 @@ pub(super) struct NewFork {
     at: Option<Cursor>,
 }
 
-pub(super) async fn fork(Named(team): Named, Body(fork): Body<NewFork>) -> Answered<NoContent> {
+pub(super) async fn fork(visit: Visit, Named(team): Named, Body(fork): Body<NewFork>) -> Answered<NoContent> {
+    // The copy is made in memory.
+    let _place = visit.weigh_most()?;
     Ok(team.fork(&fork.team, fork.at).await.map(|_| NoContent)?)
 }
 

@@ -1,6 +1,6 @@
 //! The routes that read one team, or wait for it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::Json;
 use schemars::JsonSchema;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answered, MemberName};
 use crate::{
-    Answer, AskId, Cursor, Millis, Page, RunId, TeamView, Text, WaitMode, Waited,
+    Answer, AskId, Cursor, Event, Item, Millis, Page, RunId, TeamView, Text, WaitMode, Waited,
     api::Operation,
     server::{
         extract::{Body, Named, Path, Query, Visit},
@@ -18,8 +18,6 @@ use crate::{
 
 /// How long a wait lasts unless it says, and at most. Proxies drop a request that is silent for much longer.
 const WAIT: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(300));
-/// The most items in a page of a member's log.
-const LOG_ITEMS: usize = 1000;
 
 fn patience(timeout: Option<Millis>) -> Answered<Duration> {
     let timeout = timeout.map_or(WAIT.0, Duration::from);
@@ -121,24 +119,37 @@ pub(super) struct Tail {
     pub(super) tail: Option<u32>,
 }
 
+/// Takes out of an item what is for the server's operator alone: the origin of definitions, which names its paths.
+pub(super) fn redact(item: &mut Item) {
+    if let Event::Defined { definitions } = &mut item.event {
+        Arc::make_mut(definitions).origin = None;
+    }
+}
+
+fn redacted(mut page: Page) -> Answered<Json<Page>> {
+    page.items.iter_mut().for_each(redact);
+    Ok(Json(page))
+}
+
 pub(super) async fn feed(Named(team): Named, Query(After { after }): Query<After>) -> Answered<Json<Page>> {
-    Ok(Json(team.page(Operation::Events { after, follow: false }).await?))
+    redacted(team.page(Operation::Events { after, follow: false }).await?)
 }
 
 pub(super) async fn log(
+    visit: Visit,
     Named(team): Named,
     Path(MemberName { member }): Path<MemberName>,
     Query(After { after }): Query<After>,
     Query(Tail { tail }): Query<Tail>,
 ) -> Answered<Json<Page>> {
+    if let Some(host) = visit.runtime.host() {
+        return redacted(host.member_page(&team.key()?, &member, after, tail).await?);
+    }
+    // Another process holds the store, and gives only whole logs.
     let mut page = team.page(Operation::Log(member.into())).await?;
     if let (None, Some(tail)) = (after, tail) {
         page.items.drain(..page.items.len().saturating_sub(tail as usize));
     }
     page.items.retain(|item| Some(item.cursor) > after);
-    if page.items.len() > LOG_ITEMS {
-        page.items.truncate(LOG_ITEMS);
-        (page.cursor, page.at_end, page.closed) = (page.items[LOG_ITEMS - 1].cursor, false, false);
-    }
-    Ok(Json(page))
+    redacted(page)
 }

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 
 use super::{
     Answered,
-    reads::{After, Tail},
+    reads::{After, Tail, redact},
 };
 use crate::{
     Cursor, Delta, Event, Item,
@@ -97,7 +97,8 @@ pub(super) async fn events(
     let later = team.follow(Some(first.cursor)).scan((), |(), item| ready(item.ok()));
     let items = stream::unfold(Some(Box::pin(stream::iter(first.items).chain(later))), async |items| {
         let mut items = items?;
-        let item = items.next().await?;
+        let mut item = items.next().await?;
+        redact(&mut item);
         let event = sse::Event::default().id(item.cursor.to_string()).json_data(&item);
         Some((event, (!matches!(item.event, Event::EpochRestarted {})).then_some(items)))
     });
