@@ -12,11 +12,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use troupe_rules::{Text, size};
+use troupe_rules::Text;
 use troupe_store::Store;
 
 use crate::{
-    Clock, Error, Lead, MakeMeter, Meter, Observer, Surroundings,
+    Capacity, Clock, Lead, Load, MakeMeter, Meter, Observer, Surroundings, TeamKey,
     cell::{Cell, Input},
     limiter::Limiter,
     recent::Recent,
@@ -25,107 +25,6 @@ use crate::{
 
 /// More members than this reading at once would only crowd each other, and hold all their pages meanwhile.
 const CATCHING_UP: usize = 16;
-
-/// Names a team. Another tenant's team of the same name is another team.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TeamKey {
-    tenant: Text,
-    team: Text,
-    log: Text,
-}
-
-impl TeamKey {
-    /// Checks both names.
-    pub fn new(tenant: &str, team: &str) -> Result<Self, Error> {
-        for (what, name) in [("tenant", tenant), ("team", team)] {
-            let allowed = |c: char| c.is_alphanumeric() || "_-.:@".contains(c);
-            if !(1..=size::NAME_BYTES).contains(&name.len())
-                || !name.chars().all(allowed)
-                || name.starts_with(['.', '-'])
-            {
-                return Err(Error::Invalid(format!(
-                    "{:?} can't name a {what}: use 1 to {} bytes of letters, digits and `_-.:@`, and start with neither `.` nor `-`",
-                    size::prefix(name, 80),
-                    size::NAME_BYTES
-                )));
-            }
-        }
-        Ok(Self { tenant: tenant.into(), team: team.into(), log: format!("{tenant}/{team}").into() })
-    }
-
-    pub(crate) fn of_log(log: &str) -> Result<Self, Error> {
-        let (tenant, team) = log.split_once('/').unwrap_or_default();
-        Self::new(tenant, team)
-    }
-
-    /// The tenant.
-    pub fn tenant(&self) -> &Text {
-        &self.tenant
-    }
-
-    /// The team's name.
-    pub fn team(&self) -> &Text {
-        &self.team
-    }
-
-    /// The name of its log in the store.
-    pub fn log(&self) -> &Text {
-        &self.log
-    }
-}
-
-/// Caps across all teams. Tenants take turns under each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[must_use]
-pub struct Capacity {
-    /// Model calls at once. The default is 256.
-    pub model_calls: usize,
-    /// Tool calls at once. The default is 256.
-    pub tool_calls: usize,
-    /// Teams that run at once. Others' calls are recorded, and their work waits. The default is 10,000.
-    pub loaded_teams: usize,
-}
-
-impl Default for Capacity {
-    fn default() -> Self {
-        Self { model_calls: 256, tool_calls: 256, loaded_teams: 10_000 }
-    }
-}
-
-impl Capacity {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets how many model calls run at once.
-    pub fn model_calls(self, model_calls: usize) -> Self {
-        Self { model_calls, ..self }
-    }
-
-    /// Sets how many tool calls run at once.
-    pub fn tool_calls(self, tool_calls: usize) -> Self {
-        Self { tool_calls, ..self }
-    }
-
-    /// Sets how many teams run at once.
-    pub fn loaded_teams(self, loaded_teams: usize) -> Self {
-        Self { loaded_teams, ..self }
-    }
-}
-
-/// How much is going on now.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Load {
-    /// Model calls in flight.
-    pub model_calls: usize,
-    /// Tool calls and chores in flight.
-    pub tool_calls: usize,
-    /// Teams that are loaded.
-    pub loaded_teams: usize,
-}
 
 /// What a host is made with, besides its store.
 #[derive(Default)]
@@ -194,7 +93,7 @@ impl Shared {
 
     pub(crate) fn cell(self: &Arc<Self>, key: &TeamKey) -> Arc<Cell> {
         let mut cells = self.cells.lock();
-        let entry = cells.entry(key.log.clone()).or_default();
+        let entry = cells.entry(key.log().clone()).or_default();
         entry.upgrade().unwrap_or_else(|| {
             let cell = Arc::new(Cell::new(key.clone(), self.clone()));
             *entry = Arc::downgrade(&cell);
@@ -205,8 +104,8 @@ impl Shared {
     /// A cell has been dropped. A new one may already have taken its place.
     pub(crate) fn forget(&self, key: &TeamKey) {
         let mut cells = self.cells.lock();
-        if cells.get(&key.log).is_some_and(|cell| cell.strong_count() == 0) {
-            cells.remove(&key.log);
+        if cells.get(key.log()).is_some_and(|cell| cell.strong_count() == 0) {
+            cells.remove(key.log());
         }
     }
 

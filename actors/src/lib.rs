@@ -13,6 +13,7 @@
 //! - On any doubt about the store, memory is dropped and the team is loaded again.
 
 mod afar;
+mod capacity;
 mod cell;
 mod check;
 mod clock;
@@ -38,22 +39,25 @@ pub mod schema;
 mod spans;
 mod tail;
 mod team;
+mod team_key;
 mod tool;
 mod tree;
 mod turn;
 mod worker;
 
+pub use capacity::{Capacity, Load};
 pub use clock::Clock;
 pub use context::{Child, Context, Surroundings};
 pub use error::{Error, SetupError, panic_message};
 pub use feed::{Cursor, Delta, Item, Page};
 pub use guardrail::{AnyGuardrail, Guardrail, Verdict};
 pub use history::{Prune, Pruned, as_exported, opens_import, records_of};
-pub use host::{Capacity, Host, Load, Options, TeamKey};
+pub use host::{Host, Options};
 pub use lead::{Equipment, Equipped, Kit, Lead};
 pub use log::Listed;
 pub use meter::{MakeMeter, Meter, Slots, error_name};
 pub use model::{AnyModel, Model, Provider, Request};
 pub use observer::{Injection, Observer};
 pub use operator::Origin;
+pub use team_key::TeamKey;
 pub use tool::{Tool, ToolError};

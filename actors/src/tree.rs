@@ -18,15 +18,16 @@ use crate::{
 pub(crate) struct Tree {
     cell: Arc<Cell>,
     /// By member.
-    slots: Vec<Slot>,
+    seats: Vec<Seat>,
     /// The members that the last commit concerned.
     touched: Vec<MemberId>,
     run: Option<(RunId, Arc<RunScope>)>,
     spans: Spans,
 }
 
+/// What the team's actor knows of one member's.
 #[derive(Default)]
-struct Slot {
+struct Seat {
     actor: Option<ActorRef<Wake>>,
     /// Events that its actor has yet to see. With none, the actor must read the whole log.
     news: Option<Vec<(Offset, Event)>>,
@@ -38,34 +39,34 @@ struct Slot {
 
 impl Tree {
     pub(crate) fn new(cell: Arc<Cell>, state: &State) -> Self {
-        let mut tree = Self { cell, slots: Vec::new(), touched: Vec::new(), run: None, spans: Spans::default() };
+        let mut tree = Self { cell, seats: Vec::new(), touched: Vec::new(), run: None, spans: Spans::default() };
         for id in 0..state.members().len() as u32 {
             tree.touch(MemberId(id));
         }
         tree
     }
 
-    fn touch(&mut self, id: MemberId) -> &mut Slot {
-        if self.slots.len() <= id.index() {
-            self.slots.resize_with(id.index() + 1, Slot::default);
+    fn touch(&mut self, id: MemberId) -> &mut Seat {
+        if self.seats.len() <= id.index() {
+            self.seats.resize_with(id.index() + 1, Seat::default);
         }
-        let slot = &mut self.slots[id.index()];
-        if !std::mem::replace(&mut slot.touched, true) {
+        let seat = &mut self.seats[id.index()];
+        if !std::mem::replace(&mut seat.touched, true) {
             self.touched.push(id);
         }
-        slot
+        seat
     }
 
     /// Takes the records of a commit, which is left empty.
     pub(crate) fn take_in(&mut self, state: &State, records: &mut Vec<Record>, is_driving: bool) {
         self.spans.take_in(&self.cell, state, records, is_driving);
         for Record { offset, member, event, .. } in records.drain(..) {
-            let slot = self.touch(member);
+            let seat = self.touch(member);
             match event {
-                Event::MemberStarted { .. } => slot.news = Some(Vec::new()),
-                Event::AttemptLost { .. } => slot.lost_turn = true,
+                Event::MemberStarted { .. } => seat.news = Some(Vec::new()),
+                Event::AttemptLost { .. } => seat.lost_turn = true,
                 event if Conversation::is_changed_by(&event) => {
-                    if let Some(news) = &mut slot.news {
+                    if let Some(news) = &mut seat.news {
                         news.push((offset, event));
                     }
                 }
@@ -76,7 +77,7 @@ impl Tree {
     }
 
     pub(crate) fn acted(&mut self) {
-        self.touched.drain(..).for_each(|id| self.slots[id.index()].touched = false);
+        self.touched.drain(..).for_each(|id| self.seats[id.index()].touched = false);
     }
 
     /// Cancels the errands that are no longer duties, and sends out those that are new.
@@ -132,7 +133,7 @@ impl Tree {
         self.touched.sort_unstable();
         for place in (0..self.touched.len()).rev() {
             for id in state.lineage(self.touched[place]).take_while(|id| !state[*id].is_busy()) {
-                let Slot { actor, .. } = self.vacate(id);
+                let Seat { actor, .. } = self.vacate(id);
                 actor.inspect(|actor| actor.stop(None));
             }
         }
@@ -141,11 +142,11 @@ impl Tree {
             if state[id].is_busy() && !self.has_actor(id) {
                 self.load(state, id, writer.head().epoch, team).await;
             }
-            let slot = &mut self.slots[id.index()];
-            if let (true, Some(actor)) = (std::mem::take(&mut slot.lost_turn), &slot.actor) {
+            let seat = &mut self.seats[id.index()];
+            if let (true, Some(actor)) = (std::mem::take(&mut seat.lost_turn), &seat.actor) {
                 let _ = actor.cast(Wake::DropTurn);
             }
-            if state.duty_id(id).is_some_and(|duty| slot.turn.is_none_or(|(sent, _)| sent != duty)) {
+            if state.duty_id(id).is_some_and(|duty| seat.turn.is_none_or(|(sent, _)| sent != duty)) {
                 let log =
                     || (reader.get_or_init(|| writer.committed().sharing_pages()).clone(), writer.folded().last(id.0));
                 self.begin_turn(state, lead, id, log);
@@ -158,7 +159,7 @@ impl Tree {
         let missing: Vec<_> = state.lineage(id).take_while(|id| !self.has_actor(*id)).collect();
         for id in missing.into_iter().rev() {
             let member = &state[id];
-            let parent = member.parent().and_then(|parent| self.slots[parent.index()].actor.as_ref());
+            let parent = member.parent().and_then(|parent| self.seats[parent.index()].actor.as_ref());
             let supervisor = parent.map_or_else(|| team.clone(), |actor| actor.get_cell());
             // This fails only under a parent that has just died, and the news of that restarts the whole subtree.
             let Ok((actor, _)) =
@@ -166,7 +167,7 @@ impl Tree {
             else {
                 return;
             };
-            self.slots[id.index()].actor = Some(actor);
+            self.seats[id.index()].actor = Some(actor);
         }
     }
 
@@ -176,16 +177,16 @@ impl Tree {
         let DutyKind::Turn { purpose, model, fallback, context_tokens, max_output_tokens } = duty.kind else { return };
         let attempt = duty.id;
         let context = (!kit.guardrails.is_empty()).then(|| Box::new(self.context(state, id, CallId::default())));
-        let slot = &mut self.slots[id.index()];
-        let Some(actor) = &slot.actor else { return };
-        let news = match slot.news.replace(Vec::new()) {
+        let seat = &mut self.seats[id.index()];
+        let Some(actor) = &seat.actor else { return };
+        let news = match seat.news.replace(Vec::new()) {
             Some(events) => News::Events(events),
             None => {
                 let (reader, last) = log();
                 News::Log(reader, last.unwrap_or(attempt.0))
             }
         };
-        let earlier = slot.turn.replace((attempt, fallback));
+        let earlier = seat.turn.replace((attempt, fallback));
         let speaker = earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(state, id));
         let (model, kit) = (kit.models[model][fallback].clone(), kit.clone());
         let span = self.spans.turn(state, id, &duty, &model);
@@ -222,17 +223,17 @@ impl Tree {
         }
     }
 
-    fn vacate(&mut self, id: MemberId) -> Slot {
-        let slot = &mut self.slots[id.index()];
-        std::mem::replace(slot, Slot { touched: slot.touched, ..Slot::default() })
+    fn vacate(&mut self, id: MemberId) -> Seat {
+        let seat = &mut self.seats[id.index()];
+        std::mem::replace(seat, Seat { touched: seat.touched, ..Seat::default() })
     }
 
     pub(crate) fn has_actor(&self, id: MemberId) -> bool {
-        self.slots.get(id.index()).is_some_and(|slot| slot.actor.is_some())
+        self.seats.get(id.index()).is_some_and(|seat| seat.actor.is_some())
     }
 
     pub(crate) fn kill(&self, id: MemberId) {
-        if let Some(Slot { actor: Some(actor), .. }) = self.slots.get(id.index()) {
+        if let Some(Seat { actor: Some(actor), .. }) = self.seats.get(id.index()) {
             actor.kill();
         }
     }
@@ -240,7 +241,7 @@ impl Tree {
     /// Forgets a dead actor and those under it, so that they are started again. Returns its member, unless it was old.
     pub(crate) fn bury(&mut self, dead: ActorId, state: &State) -> Option<MemberId> {
         let place =
-            self.slots.iter().position(|slot| slot.actor.as_ref().is_some_and(|actor| actor.get_id() == dead))?;
+            self.seats.iter().position(|seat| seat.actor.as_ref().is_some_and(|actor| actor.get_id() == dead))?;
         let root = MemberId(place as u32);
         for id in state.subtree(root) {
             self.touch(id);

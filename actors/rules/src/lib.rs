@@ -10,6 +10,7 @@
 
 mod audit;
 pub mod briefing;
+mod budget;
 mod command;
 mod conversation;
 mod decide;
@@ -19,6 +20,7 @@ mod event;
 mod ids;
 mod json;
 mod json_schema;
+mod limits;
 mod message;
 mod refusal;
 mod replay;
@@ -29,12 +31,12 @@ mod team_tool;
 mod usage;
 
 pub use audit::{Audit, Violation};
+pub use budget::Budget;
 pub use command::{Accepted, Call, Command, Order, Outcome, Start, Started, WaitMode};
 pub use conversation::{Conversation, read_output};
 pub use decide::Team;
 pub use definition::{
-    AgentDef, Choice, Definitions, FanOut, Limits, ModelChoice, OnFailure, Role, StartTools, SubAgents, Talk, ToolDef,
-    listed,
+    AgentDef, Choice, Definitions, FanOut, ModelChoice, OnFailure, Role, StartTools, SubAgents, ToolDef, listed,
 };
 pub use event::{
     Angle, AskEnding, CallEnding, Chore, Event, MailKind, Prompt, Record, Ruling, Stage, Summary, TaskStatus,
@@ -42,6 +44,7 @@ pub use event::{
 };
 pub use ids::{AskId, CallId, Digest, MemberId, Millis, Offset, RunId, Text};
 pub use json::Json;
+pub use limits::{Limits, Talk};
 pub use message::{
     Cost, Finish, Message, ModelError, ModelErrorKind, ModelInfo, Purpose, Reasoning, Reply, ToolCall, ToolSpec,
 };
@@ -50,7 +53,7 @@ pub use replay::{Difference, Replayed, replay};
 pub use report::{Failure, Output, Report, ReportStatus, RunStatus, Status};
 pub use state::{Answer, Approval, Broken, Duty, DutyKind, Member, MemberView, State, TeamView, Waited};
 pub use team_tool::TeamTool;
-pub use usage::{Budget, Price, Tokens, Usage, Usd};
+pub use usage::{Price, Tokens, Usage, Usd};
 
 /// The sender of mail from outside the team. No agent or member may have this name.
 pub const OPERATOR: &str = "operator";

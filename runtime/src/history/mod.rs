@@ -1,7 +1,8 @@
-//! A team's past: replaying it, carrying it to another store, and letting it go.
+//! A team's past: beginning from one, replaying it, carrying it to another store, and letting it go.
 //!
 //! All of it works from the feed and from [`Operation`]s, so it is the same in the store's holder and outside it.
 
+mod earlier;
 mod export;
 mod format;
 mod import;

@@ -3,8 +3,8 @@
 use super::{Step, agenda::Ticket};
 use crate::{
     Budget, Code, Event, Failure, MemberId, Millis, Refusal, ReportStatus, RunStatus, State, Text, Usage,
+    budget::Part,
     state::{Account, Payer},
-    usage::Part,
 };
 
 /// Whether a turn can be reserved.

@@ -18,6 +18,7 @@ mod finish;
 mod mail;
 mod operator;
 mod recover;
+mod retry;
 mod run;
 mod spawn;
 mod sub_agent;
