@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use troupe_rules::{Cost, Finish, ModelError, ModelErrorKind, Reply, TeamTool, ToolCall, ToolSpec, size};
+use troupe_rules::{Cost, Finish, ModelError, ModelErrorKind, Reply, SPAWN_PREFIX, TeamTool, ToolCall, ToolSpec, size};
 
 use crate::{Kit, schema::Schema};
 
@@ -70,7 +70,7 @@ pub(crate) fn arguments(tool: &str, arguments: &str, kit: &Kit, offered: &[ToolS
         (None, Some(TeamTool::Finish)) => {
             kit.finish.as_ref().filter(|_| offered.iter().any(|spec| *spec.name == *tool))
         }
-        (None, None) if !kit.equipment.is_empty() && !tool.starts_with("spawn_") => {
+        (None, None) if !kit.equipment.is_empty() && !tool.starts_with(SPAWN_PREFIX) => {
             let spec = offered.iter().find(|spec| *spec.name == *tool);
             found = spec.and_then(|spec| Schema::new(&spec.parameters.to_value()).ok());
             found.as_ref()

@@ -29,6 +29,7 @@ mod http_client;
 pub mod mcp;
 pub mod openai;
 mod runtime;
+mod secrets;
 #[cfg(feature = "server")]
 pub mod server;
 mod socket;

@@ -52,7 +52,7 @@ pub use refusal::{Code, Refusal};
 pub use replay::{Difference, Replayed, replay};
 pub use report::{Failure, Output, Report, ReportStatus, RunStatus, Status};
 pub use state::{Answer, Approval, Broken, Duty, DutyKind, Member, MemberView, State, TeamView, Waited};
-pub use team_tool::TeamTool;
+pub use team_tool::{SPAWN_PREFIX, TeamTool};
 pub use usage::{Price, Tokens, Usage, Usd};
 
 /// The sender of mail from outside the team. No agent or member may have this name.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{AgentDef, Definitions, Role, definition::listed};
 
 /// The start of the name of a tool that starts one agent.
-pub(crate) const SPAWN_PREFIX: &str = "spawn_";
+pub const SPAWN_PREFIX: &str = "spawn_";
 
 macro_rules! team_tools {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {

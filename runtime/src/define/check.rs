@@ -1,6 +1,6 @@
 //! What makes a set of definitions valid.
 
-use troupe_rules::{AgentDef, Definitions, OPERATOR, listed};
+use troupe_rules::{AgentDef, Definitions, OPERATOR, SPAWN_PREFIX, listed};
 
 use crate::{Budget, SetupError, StartTools, TeamTool, Text, size};
 
@@ -138,7 +138,11 @@ fn tools(agent: &AgentDef) -> Checked {
 }
 
 fn spawn_tools(agent: &AgentDef) -> impl Iterator<Item = String> {
-    agent.starts.iter().filter(|_| agent.start_tools == StartTools::PerAgent).map(|name| format!("spawn_{name}"))
+    agent
+        .starts
+        .iter()
+        .filter(|_| agent.start_tools == StartTools::PerAgent)
+        .map(|name| format!("{SPAWN_PREFIX}{name}"))
 }
 
 fn budget(all: &Definitions, agent: &AgentDef, budget: Budget) -> Checked {

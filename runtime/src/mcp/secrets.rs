@@ -1,7 +1,8 @@
 //! Values that come from the environment, and keeping them out of the log.
 
-/// Hiding shorter values, which are placeholders, would only garble results.
-const LEAST_SECRET_BYTES: usize = 8;
+use crate::secrets::names_a_variable;
+
+pub(super) type Secrets = crate::secrets::Secrets<8>;
 
 /// The value of a server's variable or header.
 #[derive(Clone)]
@@ -17,7 +18,7 @@ impl Setting {
     /// A secret that was pasted in place of its variable's name is not quoted.
     pub(super) fn check(&self) -> Result<(), String> {
         let (Self::From(name) | Self::Bearer(name)) = self else { return Ok(()) };
-        if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')) {
+        if !names_a_variable(name) {
             return Err("a secret is given by the name of its variable, in capitals like MY_TOKEN".into());
         }
         Ok(())
@@ -33,10 +34,6 @@ impl Setting {
     }
 }
 
-/// What a server was given, and may quote.
-#[derive(Clone, Default)]
-pub(super) struct Secrets(Vec<String>);
-
 impl Secrets {
     /// The value of `setting`, which is hidden from now on if it came from a variable.
     pub(super) fn read(&mut self, setting: &Setting) -> Result<String, String> {
@@ -51,17 +48,5 @@ impl Secrets {
         }
         self.add(secret.trim());
         Ok(format!("{scheme}{}", secret.trim()))
-    }
-
-    pub(super) fn add(&mut self, secret: &str) {
-        let secret = secret.strip_prefix("Bearer ").unwrap_or(secret);
-        if secret.len() >= LEAST_SECRET_BYTES {
-            // Longest first, so that hiding one never leaves part of another.
-            self.0.insert(self.0.partition_point(|other| other.len() > secret.len()), secret.into());
-        }
-    }
-
-    pub(super) fn hide(&self, text: String) -> String {
-        self.0.iter().fold(text, |text, secret| text.replace(secret, "***"))
     }
 }

@@ -6,11 +6,10 @@ use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Api, Settings, SettingsError};
+use crate::secrets::{Secrets, names_a_variable};
 
 const DEFAULT_KEY: &str = "OPENAI_API_KEY";
 const DEFAULT_URL: &str = "OPENAI_BASE_URL";
-/// Hiding shorter values, which are placeholders, would only garble messages.
-const LEAST_SECRET_BYTES: usize = 4;
 
 /// Looks up a variable. Tests bring their own, since the process's can't be changed safely.
 pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -31,8 +30,7 @@ pub(super) struct Target {
     pub(super) key_variable: Option<String>,
     key: SecretString,
     headers: HeaderMap,
-    /// Longest first, so that hiding one never leaves part of another.
-    secrets: Vec<String>,
+    secrets: Secrets<4>,
 }
 
 impl Target {
@@ -50,9 +48,10 @@ impl Target {
         };
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
 
-        let secrets = url.query_pairs().filter(|(name, _)| name != "api-version").map(|(_, value)| value.into());
+        let mut secrets = Secrets::default();
+        url.query_pairs().filter(|(name, _)| name != "api-version").for_each(|(_, value)| secrets.add(&value));
         let mut target = Self {
-            secrets: secrets.collect(),
+            secrets,
             shown: without_query(&url),
             url,
             base,
@@ -73,8 +72,6 @@ impl Target {
         if let Some(key) = key {
             target.add_key(key.trim(), settings.api_key_header.as_deref())?;
         }
-        target.secrets.retain(|secret| secret.len() >= LEAST_SECRET_BYTES);
-        target.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Ok(target)
     }
 
@@ -94,8 +91,8 @@ impl Target {
             self.key_variable = Some(name.into());
             return Ok(Some(key));
         }
-        // A key that was pasted here by mistake must not be shown. Unlike most variables, keys have small letters.
-        if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')) {
+        // A key that was pasted here by mistake must not be shown.
+        if !names_a_variable(name) {
             return fail(
                 "`api_key_env` names no variable that is set: give a name like MY_API_KEY, not the key".into(),
             );
@@ -135,7 +132,7 @@ impl Target {
             .map_err(|_| fail(&format!("has a line break or control character in `{name}`: remove it")))?;
         checked.set_sensitive(true);
         self.headers.insert(name, checked);
-        self.secrets.push(value.strip_prefix("Bearer ").unwrap_or(value).into());
+        self.secrets.add(value);
         Ok(())
     }
 
@@ -150,7 +147,7 @@ impl Target {
 
     /// `text` without the key and the values of headers, which servers quote in their errors.
     pub(super) fn hide_secrets(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+        self.secrets.hide(text.to_owned())
     }
 }
 
