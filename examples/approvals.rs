@@ -34,7 +34,7 @@ async fn main() -> anyhow::Result<()> {
     let lead = Lead::new(Agent::new("lead", &lead_script()).starts([deployer])).approve(["deploy"]).guardrail(Freeze);
 
     let runtime = Runtime::builder().lead(lead).in_memory()?;
-    let team = runtime.principal("alice").team("lead", "release").await?;
+    let team = runtime.principal("release-manager").team("lead", "release").await?;
     let mut outcome = team.run("Ship it.").await?;
 
     // A parked team holds nothing in memory. With a store on disk, the decision can come days later.

@@ -83,7 +83,7 @@ async fn main() -> anyhow::Result<()> {
     let runtime = Runtime::builder().lead(support).state(orders).open(argument(2, ".troupe-service")).await?;
 
     let session = uuid::Uuid::new_v4().to_string();
-    let sessions = Sessions::new([(session.clone(), Caller::new("acme", "alice")?)].into());
+    let sessions = Sessions::new([(session.clone(), Caller::new("acme", "support-desk")?)].into());
     let app = Router::new()
         .route("/tickets/{ticket}/questions", post(answer))
         .nest("/troupe", Server::new(&runtime).router())

@@ -50,12 +50,12 @@ async fn parallel_approvals_each_run_their_own_arguments_and_are_decided_once() 
     for _ in 0..2 {
         let pending = stage.outcome().await.pending;
         stage.restart().await;
-        let alice = stage.runtime.principal("alice").existing("team");
+        let approver = stage.runtime.principal("approver").existing("team");
         for approval in pending.iter().rev() {
             ids.insert(approval.id.clone());
             match approval.arguments["target"] == "w-2a" {
-                true => alice.deny(&approval.id, Some("Not today.")).await.accepted(),
-                false => alice.approve(&approval.id).await.accepted(),
+                true => approver.deny(&approval.id, Some("Not today.")).await.accepted(),
+                false => approver.approve(&approval.id).await.accepted(),
             }
         }
     }
@@ -73,7 +73,7 @@ async fn parallel_approvals_each_run_their_own_arguments_and_are_decided_once() 
     assert_eq!(ran, ["w-1a", "w-1b", "w-2b"].map(|target| json!({ "target": target }).to_string()));
     assert_eq!(model.last_of("w-2").results()[0], json!({ "status": "denied", "reason": "Not today." }));
     let deciders: Vec<_> = stage.logged("approval_decided").await.iter().map(|item| item["by"].clone()).collect();
-    assert_eq!(deciders, ["alice"; 4]);
+    assert_eq!(deciders, ["approver"; 4]);
 }
 
 #[apply(scenario!)]

@@ -75,7 +75,7 @@ async fn an_ended_members_claims_are_released_and_an_idle_ones_are_kept() {
 
 #[apply(scenario!)]
 async fn a_post_is_mailed_once_to_each_member_that_it_names() {
-    let text = "@worker-2, SEE-THIS. Yes, @worker-2! Mail ada@worker-1.org or @ghost.";
+    let text = "@worker-2, SEE-THIS. Yes, @worker-2! Mail admin@worker-1.org or @ghost.";
     let starts = together([start("worker"), start("worker"), wait(&WORKERS[..2])]);
     let (lead, worker) =
         (script![starts, call("post", json!({ "text": text })), use_tool("task_list"), end()], script![end()]);

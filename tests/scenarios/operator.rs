@@ -125,17 +125,22 @@ async fn a_key_returns_the_first_outcome_to_its_own_principal_after_a_restart_to
         team.with_key("close").close_member("worker-1").await.accepted();
         (started, sent, answer, run)
     };
-    let first = calls(as_principal(&stage, "ada").await).await;
+    let first = calls(as_principal(&stage, "billing").await).await;
     let feed = stage.feed().await;
     stage.restart().await;
 
-    let (ada, bob) = (as_principal(&stage, "ada").await, as_principal(&stage, "bob").await);
-    assert_eq!(ada.with_key("start").start(work().label("Other.")).await.refused(), Code::IdempotencyKeyReused);
-    assert_eq!(ada.with_key("start").cancel().await.refused(), Code::IdempotencyKeyReused);
-    assert_eq!((calls(ada).await, stage.feed().await), (first, feed));
-    assert_eq!(&*bob.with_key("start").start(work()).await.accepted().name, "worker-2");
+    let (billing, support) = (as_principal(&stage, "billing").await, as_principal(&stage, "support").await);
+    assert_eq!(billing.with_key("start").start(work().label("Other.")).await.refused(), Code::IdempotencyKeyReused);
+    assert_eq!(billing.with_key("start").cancel().await.refused(), Code::IdempotencyKeyReused);
+    assert_eq!((calls(billing).await, stage.feed().await), (first, feed));
+    assert_eq!(&*support.with_key("start").start(work()).await.accepted().name, "worker-2");
     let logged = stage.logged("operator_called").await;
-    assert!(logged.iter().map(|call| &call["principal"]).eq(["ada", "ada", "ada", "ada", "ada", "bob"]));
+    assert!(
+        logged
+            .iter()
+            .map(|call| &call["principal"])
+            .eq(["billing", "billing", "billing", "billing", "billing", "support"])
+    );
 }
 
 #[apply(scenario!)]

@@ -92,13 +92,13 @@ async fn a_tool_knows_who_calls_and_for_whom_and_no_model_sees_the_runs_data() {
     let agent = Agent::new("lead", &lead).starts([Agent::new("worker", &worker).tool(probe.tool("look"))]);
     let runtime = Runtime::builder().lead(agent).state(Pool("POOL")).in_memory().unwrap();
     for name in ["first", "second"] {
-        let team = runtime.tenant("acme").principal("ada").team("lead", name).await.unwrap();
+        let team = runtime.tenant("acme").principal("billing").team("lead", name).await.unwrap();
         team.run(Prompt::new("Go.").data(json!(["ORDER-7"]))).await.unwrap();
     }
 
     let contexts = probe.contexts();
     let it = &contexts[0];
-    assert_eq!([it.tenant(), it.team(), it.principal(), it.member()], ["acme", "first", "ada", "worker-1"]);
+    assert_eq!([it.tenant(), it.team(), it.principal(), it.member()], ["acme", "first", "billing", "worker-1"]);
     assert_eq!((it.state::<Pool>().unwrap().0, it.data::<[String; 1]>().unwrap()), ("POOL", ["ORDER-7".into()]));
     assert!(it.state::<u8>().is_err() && it.data::<u8>().is_err());
     assert_eq!(contexts.iter().map(Context::idempotency_key).collect::<std::collections::HashSet<_>>().len(), 4);
