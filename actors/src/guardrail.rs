@@ -27,6 +27,22 @@ pub enum Verdict<T> {
 /// Hooks around each model and tool call, summaries included. Each allows everything unless it is overridden.
 ///
 /// Every verdict is logged. A hook that panics, or takes over a minute, blocks its member.
+///
+/// ```
+/// # use troupe_actors as troupe;
+/// use troupe::{Context, Guardrail, Verdict};
+///
+/// struct NoPrivateKeys;
+///
+/// impl Guardrail for NoPrivateKeys {
+///     async fn after_tool(&self, _: &Context, _tool: &str, result: &str) -> Verdict<String> {
+///         if result.contains("PRIVATE KEY-----") {
+///             return Verdict::Refuse("it holds a private key".into());
+///         }
+///         Verdict::Allow
+///     }
+/// }
+/// ```
 pub trait Guardrail: Send + Sync + 'static {
     /// The name that its verdicts are logged under.
     fn name(&self) -> &str {
@@ -35,7 +51,7 @@ pub trait Guardrail: Send + Sync + 'static {
 
     /// Sees a request before it is sent. A refusal fails the member.
     ///
-    /// A rewrite holds for this request only. It may not be longer than the original, which is what was reserved.
+    /// A rewrite holds for this request only. The original is what was reserved, so it may add at most 256 bytes.
     fn before_model(
         &self,
         _context: &Context,

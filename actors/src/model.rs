@@ -9,6 +9,25 @@ use troupe_rules::{Message, ModelError, ModelInfo, Offset, Purpose, Reply, Text,
 use crate::cell::Cell;
 
 /// A language model. One call is one attempt: Troupe does the retrying, budgeting and recording.
+///
+/// ```
+/// # mod troupe { pub use troupe_actors::*; pub use troupe_rules::*; }
+/// use troupe::{Model, ModelError, ModelInfo, Reply, Request};
+///
+/// #[derive(Clone)]
+/// struct Echo;
+///
+/// impl Model for Echo {
+///     fn info(&self) -> ModelInfo {
+///         ModelInfo::new("echo")
+///     }
+///
+///     async fn call(&self, request: Request) -> Result<Reply, ModelError> {
+///         request.stream(request.task());
+///         Ok(Reply::say(request.task()))
+///     }
+/// }
+/// ```
 pub trait Model: Send + Sync + 'static {
     /// Its name, window, output cap and price.
     fn info(&self) -> ModelInfo;

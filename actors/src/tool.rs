@@ -18,6 +18,26 @@ type Run = dyn Fn(Context, Text) -> BoxFuture<'static, Result<String, ToolError>
 type Fit = dyn Fn(Option<&Path>) -> Tool + Send + Sync;
 
 /// Something that a member can call.
+///
+/// ```
+/// # use troupe_actors as troupe;
+/// use schemars::JsonSchema;
+/// use serde::Deserialize;
+/// use troupe::{Context, Tool, ToolError};
+///
+/// #[derive(Deserialize, JsonSchema)]
+/// struct Order {
+///     /// The number on the receipt.
+///     id: u64,
+/// }
+///
+/// async fn track(context: Context, order: Order) -> Result<String, ToolError> {
+///     Ok(format!("Order {} of {} has shipped.", order.id, context.tenant()))
+/// }
+///
+/// let tool = Tool::new("track", "Say where an order is.", track).repeatable();
+/// assert!(tool.spec().parameters.as_str().contains("The number on the receipt."));
+/// ```
 #[derive(Clone)]
 pub struct Tool {
     pub(crate) spec: ToolSpec,

@@ -20,6 +20,33 @@
 //! assert_eq!(outcome.text(), "They fell.");
 //! # Ok(()) }
 //! ```
+//!
+//! # Where things are
+//!
+//! | To | Use |
+//! |---|---|
+//! | Define a team | [`Agent`], and [`Lead`] for the [`Limits`] and [`Budget`] of the whole tree. Or load a [`TeamFile`] |
+//! | Give it a model | [`openai::OpenAi`], or your own [`Model`] |
+//! | Give it tools | [`Tool`] for an async function, [`tools`] for files, the shell and programs |
+//! | Check what it does | [`Agent::approve`], [`Lead::deny`], [`Guardrail`] |
+//! | Run it | A [`Runtime`] on a [`Store`], which gives a [`Team`] handle for each team |
+//! | See how it stands | [`TeamView`], and the feed's [`Item`]s, each with an [`Event`] |
+//! | Watch or test it | [`telemetry`], [`testing`] |
+//!
+//! A call that the team declines gives a [`Refusal`], and one that could not be made gives an [`Error`]. A run or a member
+//! that ends badly is neither: its [`Failure`] is in the [`TeamView`].
+//!
+//! # Cargo features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `mcp` | The module `mcp`: tools from MCP servers |
+//! | `server` | The module `server`: the HTTP API and the dashboard, as an axum router |
+//! | `postgres` | A [`Store`] at a `postgres://` URL, which many processes share |
+//! | `metrics` | `Builder::metrics` and `Runtime::metrics`, for Prometheus |
+//! | `otlp` | `telemetry::Otlp`, which exports spans to an OpenTelemetry collector |
 
 mod api;
 mod define;
@@ -40,15 +67,22 @@ pub mod testing;
 pub mod tools;
 
 pub use define::{Agent, AgentRef, FanOut, Lead};
+#[doc(no_inline)]
+pub use futures_util::future::BoxFuture;
 pub use history::{Difference, Export, Prune, Pruned, Replayed};
 pub use runtime::{Builder, Runtime};
+#[doc(no_inline)]
 pub use schemars::{self, JsonSchema};
+#[doc(no_inline)]
 pub use serde_json::{Value, json};
 pub use team::{Decided, Team};
 pub use team_file::{TeamFile, TeamFileError};
+#[doc(no_inline)]
+pub use tokio_util::sync::CancellationToken;
+use troupe_actors::Page;
 pub use troupe_actors::{
     AnyModel, Capacity, Child, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load,
-    Model, Page, Provider, Request, SetupError, Surroundings, Tool, ToolError, Verdict,
+    Model, Provider, Request, SetupError, Surroundings, Tool, ToolError, Verdict,
 };
 pub use troupe_rules::{
     Answer, Approval, AskEnding, AskId, Budget, CallId, Code, Cost, Event, Failure, Finish, Json, Limits, MemberView,
@@ -58,10 +92,10 @@ pub use troupe_rules::{
 };
 pub use troupe_store::{OpenOptions, Shrunk, Store, StoreError};
 
-/// The types inside an [`Event`] that have no other use.
+/// The types inside an [`Event`] that a program seldom has to name.
 pub mod event {
     pub use troupe_rules::{
-        Accepted, AgentDef, Angle, CallEnding, Choice, Chore, Definitions, MailKind, Offset, Role, Ruling, Stage,
-        Summary, TaskStatus, ToolDef, VerdictKind, Withdrawal,
+        Accepted, AgentDef, Angle, CallEnding, Choice, Chore, Definitions, Digest, FanOut as FanOutDef, MailKind,
+        ModelChoice, Offset, Role, Ruling, Stage, Summary, TaskStatus, ToolDef, VerdictKind, Withdrawal,
     };
 }

@@ -21,6 +21,20 @@ const RESUMING: (usize, usize) = (16, 1024);
 ///
 /// Once the last clone and the last [`Team`] are dropped, its teams stop where they are, as if the process had died.
 /// [`Runtime::shutdown`] lets calls in flight finish first.
+///
+/// ```
+/// use troupe::{Agent, Runtime};
+///
+/// # async fn serve(lead: Agent) -> Result<(), troupe::Error> {
+/// let runtime = Runtime::builder().lead(lead).open(".troupe").await?;
+/// // Takes up the runs that the last process left unfinished.
+/// runtime.resume_all().await?;
+///
+/// let team = runtime.tenant("acme").team("lead", "ticket-42").await?;
+/// println!("{}", team.run("Why did the build fail?").await?.text());
+/// runtime.shutdown().await;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) link: Link,

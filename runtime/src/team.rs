@@ -21,6 +21,26 @@ pub type Decided<T> = Result<Result<T, Refusal>, Error>;
 /// A handle on one team. It is cheap to clone, and holds nothing of the team in memory.
 ///
 /// Dropping the future of a call cancels nothing that the team has accepted.
+///
+/// ```
+/// use troupe::{Agent, Code, Reply, RunStatus, Runtime, Start, WaitMode, testing::Scripted};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), troupe::Error> {
+/// let model = Scripted::new([Reply::say("It is sound.")]);
+/// let lead = Agent::new("lead", &model).starts([Agent::new("reviewer", &model)]);
+/// let runtime = Runtime::builder().lead(lead).in_memory()?;
+/// let team = runtime.team("lead", "change-118").await?;
+///
+/// let reviewer = team.start(Start::new("reviewer", "Review parser.rs.")).await??;
+/// let waited = team.wait([reviewer.name], WaitMode::All, None).await??;
+/// assert_eq!(waited.finished.len(), 1);
+///
+/// let refused = team.send("auditor-1", "Look too.").await?;
+/// assert!(refused.is_err_and(|refusal| refusal.code == Code::UnknownMember));
+///
+/// assert_eq!(team.run("Sum up.").await?.status, RunStatus::Completed);
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Team {
     pub(crate) link: Link,

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// The largest record, and the largest checkpoint.
-pub const RECORD_BYTES: usize = 256 << 20;
+pub(crate) const RECORD_BYTES: usize = 256 << 20;
 
 /// Without a limit, a damaged length would make decoding allocate until the process aborts. The limit counts decoded
 /// bytes, of which a small integer takes eight.

@@ -35,4 +35,4 @@ pub use tap::Tap;
 pub use writer::Writer;
 
 /// The version of everything that is stored, records included.
-pub const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;

@@ -51,6 +51,19 @@ impl OpenOptions {
 }
 
 /// Where teams are kept. Clones share it.
+///
+/// A runtime's builder opens one with the default options. For others, open it here and give it to `Builder::on`.
+///
+/// ```
+/// # use troupe_store as troupe;
+/// use std::time::Duration;
+/// use troupe::{OpenOptions, Store};
+///
+/// # async fn open() -> Result<Store, troupe::StoreError> {
+/// let options = OpenOptions::new().create(false).wait(Duration::from_secs(30));
+/// let store = Store::open("/var/lib/troupe", options).await?;
+/// # Ok(store) }
+/// ```
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,

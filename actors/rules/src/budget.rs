@@ -8,6 +8,18 @@ use serde::{Deserialize, Serialize};
 use crate::{Millis, Usage, Usd};
 
 /// A ceiling on what a run, or a member with its subtree, may use. Each part is optional.
+///
+/// A request's worst case is reserved before it is sent, so no turn passes the ceiling.
+///
+/// ```
+/// # use troupe_rules as troupe;
+/// use std::time::Duration;
+/// use troupe::{Budget, Prompt};
+///
+/// let budget = Budget::new().usd(2.0).time(Duration::from_mins(10));
+/// // `Lead::budget` sets each run's, `Agent::budget` each member's, and a prompt its own run's.
+/// let prompt = Prompt::new("Review the repository.").budget(budget);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -81,6 +93,7 @@ impl Budget {
     }
 
     /// The name of a part that is set to zero, which no budget may have.
+    #[doc(hidden)]
     pub fn zero_part(&self) -> Option<&'static str> {
         self.parts(Usage::default(), Millis(0)).find(|part| part.limit == 0).map(|part| part.name)
     }

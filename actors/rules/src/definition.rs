@@ -26,6 +26,7 @@ pub struct Definitions {
 
 impl Definitions {
     /// Works out what depends on the whole. Call it once, after the last change.
+    #[doc(hidden)]
     pub fn measured(mut self) -> Self {
         for index in 0..self.agents.len() {
             self.agents[index].briefing_bytes = briefing::most_bytes(&self, &self.agents[index]) as u64;
@@ -34,6 +35,7 @@ impl Definitions {
     }
 
     /// The place of the agent with this name.
+    #[doc(hidden)]
     pub fn position(&self, name: &str) -> Option<usize> {
         self.agents.iter().position(|agent| *agent.name == *name)
     }
@@ -49,6 +51,7 @@ impl Definitions {
     }
 
     /// A model with no price that `agent`, or any agent under it, could use.
+    #[doc(hidden)]
     pub fn unpriced_under<'a>(&'a self, agent: &'a AgentDef) -> Option<&'a ModelInfo> {
         let mut unreached: foldhash::HashMap<_, _> = self.agents.iter().map(|agent| (&agent.name, agent)).collect();
         let (mut reached, mut next) = (vec![agent], 0);
@@ -107,7 +110,7 @@ pub struct AgentDef {
     pub sets_up: bool,
     /// Whether each member hands something over before it reports.
     pub hands_over: bool,
-    /// The most bytes that its instructions and tools add to a request. [`Definitions::measured`] sets it.
+    /// The most bytes that its instructions and tools add to a request.
     pub briefing_bytes: u64,
 }
 

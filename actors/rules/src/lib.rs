@@ -58,4 +58,4 @@ pub use usage::{Price, Tokens, Usage, Usd};
 /// The sender of mail from outside the team. No agent or member may have this name.
 pub const OPERATOR: &str = "operator";
 /// The sender of the runtime's own notices. No member can have this name, since no name holds a bracket.
-pub const RUNTIME: &str = "(runtime)";
+const RUNTIME: &str = "(runtime)";

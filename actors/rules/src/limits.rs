@@ -109,6 +109,7 @@ impl Limits {
     }
 
     /// The name of a limit that is zero, which none may be.
+    #[doc(hidden)]
     pub fn zero_limit(&self) -> Option<&'static str> {
         let zeros = [
             ("max_depth", self.max_depth == 0),

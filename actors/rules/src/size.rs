@@ -14,11 +14,13 @@ pub const REPLY_BYTES: usize = 16 << 20;
 pub const RESULT_BYTES: usize = 16 << 20;
 
 /// Whether `name` has 1 to `most` letters, digits, `_` and `-`, as the names of agents, members and tools must.
+#[doc(hidden)]
 pub fn is_name(name: &str, most: usize) -> bool {
     (1..=most).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 /// The longest start of `text` that has at most `bytes` bytes and ends between characters.
+#[doc(hidden)]
 pub fn prefix(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }

@@ -15,6 +15,22 @@ use crate::{
 /// A definition: instructions, model, tools, budget, and which agents it may start.
 ///
 /// Nothing is checked until its lead is registered, so building one can't fail.
+///
+/// ```
+/// use troupe::{Agent, Budget, tools::Workspace};
+///
+/// # let model = troupe::testing::Scripted::new([troupe::Reply::say("Done.")]);
+/// let workspace = Workspace::open(".")?;
+/// let editor = Agent::new("editor", &model)
+///     .description("Fixes one file.")
+///     .instructions("Make the smallest change that does the task.")
+///     .tools([workspace.read_file(), workspace.edit_file()])
+///     .approve(["edit_file"])
+///     .budget(Budget::new().turns(20));
+/// let lead = Agent::new("lead", &model).instructions("Give each file to an editor.").starts([editor]);
+/// # troupe::Lead::new(lead).check()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Agent {

@@ -16,6 +16,19 @@ use crate::{Agent, AnyModel, Budget, Guardrail, Limits, Model, SetupError, Text,
 pub(crate) const CHAIN: usize = 16;
 
 /// A lead's agent, with the limits, budget and policies of its teams. An [`Agent`] converts to one with the defaults.
+///
+/// ```
+/// use troupe::{Agent, Budget, Lead, Limits};
+///
+/// # let model = troupe::testing::Scripted::new([troupe::Reply::say("Done.")]);
+/// let reviewer = Agent::new("reviewer", &model).starts(["reviewer"]);
+/// let lead = Lead::new(Agent::new("lead", &model).starts([reviewer]))
+///     .limits(Limits::new().max_depth(2).max_instances(40))
+///     .budget(Budget::new().tokens(2_000_000))
+///     .deny(["shell"]);
+/// lead.check()?;
+/// # Ok::<(), troupe::SetupError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Lead {

@@ -243,7 +243,7 @@ impl State {
     }
 
     /// A member's agent, unless it is no longer defined.
-    pub fn agent_of(&self, id: MemberId) -> Option<&AgentDef> {
+    pub(crate) fn agent_of(&self, id: MemberId) -> Option<&AgentDef> {
         self.definitions.agents.get(self[id].agent_index? as usize)
     }
 
