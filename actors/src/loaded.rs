@@ -44,6 +44,8 @@ impl Loaded {
 
         carried.settle(writer.lease());
         cell.take(&mut carried.batch);
+        // What an earlier incarnation's members could not read, this one's will read again.
+        carried.batch.retain(|input| !matches!(input, Input::Fail(_)));
 
         let lead = state.members().first().and_then(|lead| cell.shared.leads.get(lead.name())).cloned();
         let is_for_others = match (cell.shared.store.cluster(), state.members().first(), &lead) {
