@@ -40,8 +40,8 @@ const PARAMETERS: [&str; 12] = [
 
 /// Plans are made once, perhaps while the tables are still empty, and must stay good as they grow. And nothing may be
 /// acknowledged before it is on disk, whatever the server's default.
-const SESSION: &str = "SET enable_seqscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan; \
-    SET default_transaction_isolation = 'read committed'; \
+const SESSION: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; \
+    SET plan_cache_mode = force_generic_plan; SET default_transaction_isolation = 'read committed'; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) struct Database {

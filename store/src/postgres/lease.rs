@@ -17,16 +17,22 @@ use crate::{StoreError, Term};
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_millis(500)..=Duration::from_secs(3600);
 
 /// A worker whose row was deleted while it was away comes back with no logs.
-const RENEW: &str = "INSERT INTO troupe_workers (id, expires) VALUES ($1, clock_timestamp() + $2 * interval '1 second') \
-    ON CONFLICT (id) DO UPDATE SET expires = excluded.expires";
+const RENEW: &str = "INSERT INTO troupe_workers (id, expires, lasts, server) \
+    SELECT $1, clock_timestamp() + lasts, lasts, pg_postmaster_start_time() FROM make_interval(secs => $2) AS lasts \
+    ON CONFLICT (id) DO UPDATE SET expires = excluded.expires, server = excluded.server";
 
-/// Deleting a worker frees its logs. A letter this old has lost its sender.
-const REAP: &str = "WITH dead AS (\
-        DELETE FROM troupe_workers WHERE id IN \
-        (SELECT id FROM troupe_workers WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED) RETURNING id), \
+/// Deleting a worker frees its logs. One that has not renewed since the server started may only have been waiting for
+/// it, with tools still running, so it is given one more lease. A letter this old has lost its sender.
+const REAP: &str = "WITH expired AS MATERIALIZED (\
+        SELECT id, server = pg_postmaster_start_time() AS had_its_chance FROM troupe_workers \
+        WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED), \
+    spared AS (\
+        UPDATE troupe_workers SET expires = clock_timestamp() + lasts, server = pg_postmaster_start_time() \
+        WHERE id IN (SELECT id FROM expired WHERE NOT had_its_chance)), \
+    dead AS (DELETE FROM troupe_workers WHERE id IN (SELECT id FROM expired WHERE had_its_chance) RETURNING id), \
     abandoned AS (\
-        DELETE FROM troupe_letters WHERE id IN \
-        (SELECT id FROM troupe_letters WHERE sent < now() - interval '1 minute' FOR UPDATE SKIP LOCKED)) \
+        DELETE FROM troupe_letters WHERE id = ANY (ARRAY(\
+        SELECT id FROM troupe_letters WHERE sent < now() - interval '1 minute' FOR UPDATE SKIP LOCKED))) \
     SELECT pg_notify('troupe', 'work') FROM dead";
 
 const RESIGN: &str =
@@ -111,7 +117,8 @@ impl Worker {
     /// Frees all its logs at once.
     pub(super) async fn resign(&self) {
         // A renewal that is under way would bring the row back.
-        let _renewals = self.connection.lock().await;
+        let mut renewals = self.connection.lock().await;
+        *renewals = None;
         let _ = query(RESIGN).bind(self.id).execute(&self.database.pool).await;
     }
 }

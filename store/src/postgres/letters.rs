@@ -17,7 +17,7 @@ const INBOX: i64 = 1024;
 const POLL: Duration = Duration::from_millis(250);
 
 /// Gives whether another worker has the log, and the letter's id if it has room.
-const POST: &str = "WITH log AS (SELECT id, worker FROM troupe_logs WHERE name = $1 AND worker <> $2), \
+const POST: &str = "WITH log AS (SELECT id, worker FROM troupe_logs WHERE name = $1 AND coalesce(worker, $2) <> $2), \
     sent AS (\
         INSERT INTO troupe_letters (log, request) SELECT id, $3 FROM log \
         WHERE (SELECT count(*) FROM troupe_letters l WHERE l.log = log.id AND answer IS NULL) < $4 \
@@ -28,7 +28,7 @@ const POST: &str = "WITH log AS (SELECT id, worker FROM troupe_logs WHERE name =
 /// was there, whether it has been deleted, and its answer.
 const COLLECT: &str = "WITH taken AS (\
         DELETE FROM troupe_letters l WHERE id = $1 AND \
-        (answer IS NOT NULL OR $3 OR NOT EXISTS (SELECT FROM troupe_logs WHERE id = l.log AND worker <> $2)) \
+        (answer IS NOT NULL OR $3 OR (SELECT worker <> $2 FROM troupe_logs WHERE id = l.log) IS NOT TRUE) \
         RETURNING answer) \
     SELECT EXISTS (SELECT FROM troupe_letters WHERE id = $1), EXISTS (SELECT FROM taken), (SELECT answer FROM taken)";
 

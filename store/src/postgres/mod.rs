@@ -4,6 +4,9 @@
 //! - Every write is one statement, so no lock outlasts a round trip, whatever happens to its worker.
 //! - Only an owner's token makes an append safe. Leases decide who may get a token, by the database's clock.
 //! - A notification only ends a wait early. Every wait also polls.
+//! - A statement reaches a large table only by key, whatever its size was when the plan was made. So a join is written
+//!   `key = ANY (ARRAY[value])`, since `=` would let the planner walk a whole index, and a test of `worker` is written so
+//!   that the index of all held logs can't serve it.
 
 mod database;
 mod hints;

@@ -12,7 +12,7 @@ impl Database {
     pub(super) async fn heads(&self, names: &[Arc<str>]) -> Result<Vec<Head>, StoreError> {
         let sql = r#"SELECT coalesce(format, 0), coalesce(epoch, 1), coalesce(len, 0)
             FROM unnest($1::text[]) WITH ORDINALITY AS wanted (name, place)
-            LEFT JOIN troupe_logs l ON l.name = wanted.name COLLATE "C" ORDER BY place"#;
+            LEFT JOIN troupe_logs l ON l.name = ANY (ARRAY[wanted.name COLLATE "C"]) ORDER BY place"#;
         let names: Vec<&str> = names.iter().map(|name| &**name).collect();
         let rows: Vec<(i32, i64, i64)> = self.read(|| query_as(sql).bind(&names).fetch_all(&self.pool)).await?;
         rows.into_iter().map(|(format, epoch, len)| head(format, epoch, len)).collect()

@@ -15,10 +15,10 @@ const CLAIM: &str = "WITH offered AS (UPDATE troupe_workers SET kinds = $2 WHERE
         WHERE wants = ANY ($2) AND worker IS NULL AND format <= $3 AND (not_before IS NULL OR not_before < now()) \
         AND EXISTS (SELECT FROM troupe_workers WHERE id = $1) \
         LIMIT $4 FOR UPDATE SKIP LOCKED) \
-    UPDATE troupe_logs l SET worker = $1, owner = -1, not_before = now() + $5 * interval '1 second' \
-    FROM free WHERE l.id = free.id RETURNING name";
+    UPDATE troupe_logs SET worker = $1, owner = -1, not_before = now() + $5 * interval '1 second' \
+    WHERE id = ANY (ARRAY(SELECT id FROM free)) RETURNING name";
 
-const IS_SERVED: &str = "SELECT EXISTS (SELECT FROM troupe_logs WHERE name = $1 AND worker <> $3) \
+const IS_SERVED: &str = "SELECT (SELECT worker <> $3 FROM troupe_logs WHERE name = $1) IS TRUE \
     OR EXISTS (SELECT FROM troupe_workers WHERE $2 = ANY (kinds))";
 
 impl Cluster for Postgres {
@@ -73,7 +73,7 @@ impl Cluster for Postgres {
     fn posted(&self) -> Answer<'_, Vec<Arc<str>>> {
         Box::pin(self.names(
             "SELECT name FROM troupe_logs WHERE id = ANY (ARRAY(SELECT log FROM troupe_letters WHERE answer IS NULL)) \
-             AND worker + 0 = $1",
+             AND worker IS NOT DISTINCT FROM $1",
         ))
     }
 

@@ -2,6 +2,9 @@
 CREATE TABLE troupe_workers (
     id bigint PRIMARY KEY,
     expires timestamptz NOT NULL,
+    -- How long a renewal lasts, and when the server that took the last one had started.
+    lasts interval NOT NULL,
+    server timestamptz NOT NULL,
     -- The leads whose teams it claims.
     kinds text[] NOT NULL DEFAULT '{}'
 );
