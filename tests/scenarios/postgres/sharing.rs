@@ -4,12 +4,7 @@ use futures_util::{StreamExt, TryStreamExt, future::join_all};
 
 use super::*;
 
-async fn team(runtime: &Runtime) -> Team {
-    runtime.team("lead", "t").await.unwrap()
-}
-
-#[apply(scenario!)]
-#[ignore = "needs PostgreSQL"]
+#[apply(on_postgres!)]
 async fn calls_reach_a_team_on_another_worker_and_its_feed_has_no_gap() {
     let (database, gate) = (Database::new().await, Gate::new());
     let model = script![after(&gate, say("First.")), end()];
@@ -37,8 +32,7 @@ async fn calls_reach_a_team_on_another_worker_and_its_feed_has_no_gap() {
     );
 }
 
-#[apply(scenario!)]
-#[ignore = "needs PostgreSQL"]
+#[apply(on_postgres!)]
 async fn no_prompt_is_lost_or_run_twice_while_a_team_goes_back_and_forth() {
     let (database, model) = (Database::new().await, script![end()]);
     let workers = join_all([(); 3].map(|()| database.worker(Agent::new("lead", &model)))).await;
@@ -53,8 +47,7 @@ async fn no_prompt_is_lost_or_run_twice_while_a_team_goes_back_and_forth() {
     assert_eq!(team(&workers[0]).await.view().await.unwrap().usage.turns, 60);
 }
 
-#[apply(scenario!)]
-#[ignore = "needs PostgreSQL"]
+#[apply(on_postgres!)]
 async fn a_decision_recorded_by_a_command_is_taken_up_by_a_worker_that_has_the_lead() {
     let (database, probe) = (Database::new().await, Probe::new());
     let lead = Agent::new("lead", &script![use_tool("deploy"), end()]).tool(probe.tool("deploy")).approve(["deploy"]);
@@ -71,8 +64,7 @@ async fn a_decision_recorded_by_a_command_is_taken_up_by_a_worker_that_has_the_l
     assert_eq!(command.outcome(None).await.unwrap().text(), "End.");
 }
 
-#[apply(scenario!)]
-#[ignore = "needs PostgreSQL"]
+#[apply(on_postgres!)]
 async fn a_draining_worker_finishes_its_tool_and_hands_the_team_over_without_waiting_for_its_lease() {
     let (database, gate) = (Database::new().await, Gate::new());
     let held = gate.clone();
@@ -96,8 +88,7 @@ async fn a_draining_worker_finishes_its_tool_and_hands_the_team_over_without_wai
     assert_eq!((old_model.requests().len(), new_model.last().times("RESULT")), (1, 1));
 }
 
-#[apply(scenario!)]
-#[ignore = "needs PostgreSQL"]
+#[apply(on_postgres!)]
 async fn a_worker_claims_no_more_than_its_cap_and_no_team_of_a_later_format() {
     let database = Database::new().await;
     let first = database.runtime(Runtime::builder().lead(stuck("lead"))).await;
@@ -115,8 +106,7 @@ async fn a_worker_claims_no_more_than_its_cap_and_no_team_of_a_later_format() {
     assert_has(large.existing("a").cancel().await.unwrap_err(), &["format 2", "upgrade"]);
 }
 
-#[apply(scenario!)]
-#[ignore = "needs PostgreSQL"]
+#[apply(on_postgres!)]
 async fn a_team_moves_between_a_folder_and_the_database_by_export_and_import() {
     let (database, stage) = (Database::new().await, Stage::begin(saying("lead", "End.")).await);
     stage.completes().await;

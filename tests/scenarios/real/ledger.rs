@@ -17,25 +17,32 @@ use crate::harness::{event::CallEnding, *};
 
 /// One line from a process to its parent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Note {
+pub(crate) enum Note {
     Opening,
     Opened,
     Accepted { team: Text },
     Approved { team: Text, id: Text },
+    Called { team: Text, key: Text },
     Shown { team: Text, cursor: Cursor, digest: u64 },
     Effect { team: Text, key: String, repeatable: bool },
+    Done { job: u64 },
     Ended { error: Option<String> },
 }
 
 impl Note {
-    pub(super) fn shown(team: &str, item: &Item) -> Self {
+    pub(crate) fn shown(team: &str, item: &Item) -> Self {
         let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(serde_json::to_vec(item).unwrap());
         Self::Shown { team: team.into(), cursor: item.cursor, digest }
     }
 
     /// A short line reaches a pipe whole or not at all, and stays there when its writer is killed.
-    pub(super) fn tell(&self) {
+    pub(crate) fn tell(&self) {
         println!("{}", json!(self));
+    }
+
+    /// The note on a line, unless the line is the test runner's.
+    pub(crate) fn read(line: &str) -> Option<Self> {
+        line.starts_with(['{', '"']).then(|| serde_json::from_str(line).unwrap())
     }
 }
 
@@ -60,11 +67,11 @@ impl Moment {
 
 /// All that the processes on one store have told.
 #[derive(Default)]
-pub(super) struct Ledger(Vec<Note>);
+pub(crate) struct Ledger(pub(crate) Vec<Note>);
 
 /// How much a check covered.
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     pub(super) teams: usize,
     pub(super) acknowledged: usize,
     pub(super) effects: usize,
@@ -85,9 +92,8 @@ impl Ledger {
         let before = self.0.len();
         let mut process = child::command("real::workload::process", life).stdout(Stdio::piped()).spawn().unwrap();
         for line in BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap) {
-            // The other lines are the test runner's.
-            if line.starts_with(['{', '"']) {
-                self.0.push(serde_json::from_str(&line).unwrap());
+            if let Some(note) = Note::read(&line) {
+                self.0.push(note);
                 after_note(self.0.len() - before, &mut process);
             }
         }
@@ -122,7 +128,8 @@ impl Ledger {
         self.check(&feeds)
     }
 
-    fn check(&self, feeds: &HashMap<Text, Vec<Item>>) -> Tally {
+    /// Holds the logs to all that was told.
+    pub(crate) fn check(&self, feeds: &HashMap<Text, Vec<Item>>) -> Tally {
         let mut tally = Tally { teams: feeds.len(), ..Tally::default() };
         let mut effects = HashMap::<&str, usize>::new();
         let calls: HashMap<_, _> = feeds.values().flat_map(|feed| calls(feed)).collect();
@@ -132,6 +139,7 @@ impl Ledger {
                 Note::Accepted { team } => feed(team).iter().any(|item| matches!(item.event, Event::RunStarted { .. })),
                 // An approval that was lost would be asked for again, and so be told twice.
                 Note::Approved { .. } => self.0.iter().filter(|other| *other == note).count() == 1,
+                Note::Called { team, key } => calls_with_key(feed(team), key) == 1,
                 Note::Shown { team, cursor, .. } => {
                     feed(team).get(cursor.offset as usize - 1).is_some_and(|item| Note::shown(team, item) == *note)
                 }
@@ -143,9 +151,9 @@ impl Ledger {
                     tally.effects += 1;
                     continue;
                 }
-                Note::Opening | Note::Opened | Note::Ended { .. } => continue,
+                Note::Opening | Note::Opened | Note::Done { .. } | Note::Ended { .. } => continue,
             };
-            assert!(kept, "{note:?} was acknowledged and then lost");
+            assert!(kept, "{note:?} was acknowledged, and is not in the log once");
             tally.acknowledged += 1;
         }
         for (key, ending) in &calls {
@@ -157,6 +165,13 @@ impl Ledger {
         }
         tally
     }
+}
+
+/// How many operator calls were recorded under this idempotency key.
+pub(crate) fn calls_with_key(feed: &[Item], key: &str) -> usize {
+    let has_key =
+        |item: &&Item| matches!(&item.event, Event::OperatorCalled { key: Some((it, _)), .. } if **it == *key);
+    feed.iter().filter(has_key).count()
 }
 
 /// How each tool call that was started has ended, by its idempotency key.
@@ -174,7 +189,7 @@ fn calls(feed: &[Item]) -> HashMap<String, Option<CallEnding>> {
 }
 
 /// Every team's feed. Each team must have completed, and must pass the kit's check.
-async fn audited_feeds(dir: &Path) -> HashMap<Text, Vec<Item>> {
+pub(crate) async fn audited_feeds(dir: &Path) -> HashMap<Text, Vec<Item>> {
     let store = Store::open(dir, OpenOptions::default()).await.unwrap();
     let harness = Harness::on(&store, Runtime::builder).unwrap();
     harness.check().await.unwrap();

@@ -2,17 +2,17 @@
 //!
 //! `TROUPE_LONG=1` gives the long forms. The tests named `as_root` mount images of their own, so they are ignored.
 
-mod child;
+pub(crate) mod child;
 mod damage;
 mod full_disk;
 mod image;
 mod kills;
-mod ledger;
+pub(crate) mod ledger;
 mod power_cuts;
 mod readers;
 #[cfg(target_os = "linux")]
 mod soak;
-mod workload;
+pub(crate) mod workload;
 
 /// One of two sizes, by which form is being run.
 fn sized<T>(quick: T, long: T) -> T {

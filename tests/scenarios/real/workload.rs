@@ -35,11 +35,12 @@ fn noting(tool: &'static str, repeatable: bool) -> Tool {
     if repeatable { noting.repeatable() } else { noting }
 }
 
-fn lead() -> Agent {
+/// It starts two workers, and an operator may start the others.
+pub(crate) fn lead(others: impl IntoIterator<Item = Agent>) -> Agent {
     let worker = script![together([use_tool("read"), use_tool("write")]), use_tool("deploy"), say("Worked.")];
     let tools = [noting("read", true), noting("write", false), noting("deploy", false).needs_approval()];
     let lead = script![together([start("worker"), start("worker"), wait(&["worker-1", "worker-2"])]), end()];
-    Agent::new("lead", &lead).starts([Agent::new("worker", &worker).tools(tools)])
+    Agent::new("lead", &lead).starts([Agent::new("worker", &worker).tools(tools)].into_iter().chain(others))
 }
 
 /// Follows a team to the end of its run, and approves whatever it asks.
@@ -72,7 +73,7 @@ async fn start_teams(runtime: &Runtime, life: &Life, lane: u64) -> Result<(), Er
 }
 
 async fn live(life: &Life) -> Result<(), Error> {
-    let builder = Runtime::builder().lead(lead());
+    let builder = Runtime::builder().lead(lead([]));
     Note::Opening.tell();
     let runtime = builder.open(&life.store).await?;
     Note::Opened.tell();
