@@ -9,6 +9,7 @@ use std::{
 use serde::Deserialize;
 
 use super::{
+    source::place,
     tables::{Set, Team},
     tools::programs,
 };
@@ -46,10 +47,10 @@ impl Servers {
     pub(super) fn new(team: &Team, dir: &Path, protected: &mut Vec<PathBuf>) -> Result<Self, SetupError> {
         let mut servers = BTreeMap::new();
         for (name, table) in &team.mcp {
-            let dir = dir.join(table.dir.as_deref().unwrap_or(Path::new("")));
+            let dir = place(dir, table.dir.as_deref().unwrap_or(Path::new("")));
             table.check_secrets(name, team)?;
             servers.insert(name.clone(), table.builder(name, &dir)?.build()?);
-            protected.extend(programs(table.command.as_deref().unwrap_or_default(), &table.env, &dir));
+            protected.extend(programs(["mcp", name], table.command.as_deref().unwrap_or_default(), &table.env, &dir)?);
         }
         Ok(Self(servers))
     }

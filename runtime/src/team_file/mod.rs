@@ -123,9 +123,8 @@ impl TeamFile {
 
     fn open_workspace(&self) -> Result<Workspace, TeamFileError> {
         match (&self.workspace, &self.team.workspace) {
-            (None, Some(dir)) => {
-                tools::open(&self.source.dir().join(dir), ["workspace"]).map_err(|fault| self.source.explain(&fault))
-            }
+            (None, Some(dir)) => tools::open(&source::place(self.source.dir(), dir), ["workspace"])
+                .map_err(|fault| self.source.explain(&fault)),
             (given, _) => Workspace::open(given.as_deref().unwrap_or(Path::new("."))).map_err(TeamFileError::new),
         }
     }

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::tables::Set;
+use super::{source, tables::Set};
 use crate::{SetupError, define::at, openai::duration, tools::Shell};
 
 #[derive(Default, Deserialize)]
@@ -24,7 +24,7 @@ pub(super) struct ShellTable {
 }
 
 impl ShellTable {
-    /// The settings, with paths that start at `dir`, or at the home folder if they start with `~`.
+    /// The settings, with paths that start at `dir`.
     pub(super) fn settings(&self, dir: &Path) -> Result<Shell, SetupError> {
         if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
             return Err(at(["shell", "timeout"], "`timeout` must be positive".into()));
@@ -32,10 +32,7 @@ impl ShellTable {
         if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return Err(at(["shell", "env", name], "a variable needs a name that is not empty and has no `=`".into()));
         }
-        let place = |path: &PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => dir.join(path),
-        };
+        let place = |path: &PathBuf| source::place(dir, path);
         for (key, paths) in [("read", &self.read), ("write", &self.write)] {
             for path in paths.iter().map(place) {
                 if let Err(error) = path.metadata() {

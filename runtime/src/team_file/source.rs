@@ -9,7 +9,12 @@ use std::{
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::{DeTable, DeValue};
 
-use super::{TeamFileError, excerpt::Excerpt, tables::Team, wording};
+use super::{
+    TeamFileError,
+    excerpt::Excerpt,
+    tables::Team,
+    wording::{self, Line},
+};
 use crate::SetupError;
 
 /// The largest team file.
@@ -52,12 +57,13 @@ impl Source {
     }
 
     pub(super) fn parse(&self) -> Result<Team, TeamFileError> {
-        let fail = |error: &toml::de::Error, message: String| self.error(error.span().map(|span| span.start), &message);
-        let document = toml::Deserializer::parse(&self.text).map_err(|error| {
-            let at = error.span().and_then(|span| self.text.get(span.start..)).unwrap_or_default();
-            fail(&error, wording::syntax(error.message(), at))
-        })?;
-        serde::Deserialize::deserialize(document).map_err(|error| fail(&error, wording::shape(error.message())))
+        let fail = |error: toml::de::Error, word: fn(&str, &Line<'_>) -> String| {
+            let offset = error.span().map(|span| span.start);
+            let line = offset.and_then(|offset| Line::at(&self.text, offset)).unwrap_or_default();
+            self.error(offset, &word(error.message(), &line))
+        };
+        let document = toml::Deserializer::parse(&self.text).map_err(|error| fail(error, wording::syntax))?;
+        serde::Deserialize::deserialize(document).map_err(|error| fail(error, wording::shape))
     }
 
     /// Puts `fault` at the innermost part of its path that the file has.
@@ -68,6 +74,14 @@ impl Source {
 
     fn error(&self, offset: Option<usize>, message: &str) -> TeamFileError {
         TeamFileError::in_file(&self.given, offset.map(|offset| Excerpt::new(&self.text, offset)), message)
+    }
+}
+
+/// Where a path in the file leads: from `dir`, or from the home folder if it starts with `~`.
+pub(super) fn place(dir: &Path, path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => dir.join(path),
     }
 }
 

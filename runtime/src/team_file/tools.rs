@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     mcp::Servers,
-    source::Source,
+    source::{Source, place},
     tables::{AgentTable, Set, Team, ToolTable},
 };
 use crate::{
@@ -35,12 +35,12 @@ pub(super) struct Tools<'a> {
 impl<'a> Tools<'a> {
     pub(super) fn new(team: &'a Team, source: &'a Source, workspace: Option<Workspace>) -> Result<Self, SetupError> {
         let dir = source.dir();
-        let mut protected: Vec<_> = team.protect.iter().map(|path| dir.join(path)).chain([source.path()]).collect();
+        let mut protected: Vec<_> = team.protect.iter().map(|path| place(dir, path)).chain([source.path()]).collect();
         let mut commands = BTreeMap::new();
         for (name, table) in &team.tools {
-            let dir = dir.join(&table.dir);
+            let dir = place(dir, &table.dir);
             commands.insert(name.as_str(), command(name, table, &dir)?);
-            protected.extend(programs(&table.command, &table.env, &dir));
+            protected.extend(programs(["tools", name], &table.command, &table.env, &dir)?);
         }
         let shell = team.shell.settings(dir)?;
         let servers = Servers::new(team, dir, &mut protected)?;
@@ -55,13 +55,13 @@ impl<'a> Tools<'a> {
         let workspace = match (&table.workspace, &self.shared) {
             (_, None) => Workspace::unchecked(self.dir.into()),
             (None, Some(shared)) => shared.clone(),
-            (Some(own), _) => self.with_rules(open(&self.dir.join(own), ["agents", agent.name(), "workspace"])?)?,
+            (Some(own), _) => self.with_rules(open(&place(self.dir, own), ["agents", agent.name(), "workspace"])?)?,
         };
         if !table.worktree {
             let tools = self.of(agent.name(), table, &workspace)?;
             return Ok(agent.works_in(workspace).tools(tools));
         }
-        let dir = self.team.worktrees.as_ref().map(|dir| self.dir.join(dir));
+        let dir = self.team.worktrees.as_ref().map(|dir| place(self.dir, dir));
         let worktrees = Worktrees::new(&workspace).set(dir, Worktrees::dir);
         let tools = self.of(agent.name(), table, worktrees.workspace())?;
         Ok(agent.worktrees(&worktrees).tools(tools))
@@ -131,8 +131,15 @@ fn command(name: &str, table: &ToolTable, dir: &Path) -> Result<Tool, SetupError
 }
 
 /// The files that could be a command's program, and the script if that program is an interpreter.
-pub(super) fn programs(command: &[String], env: &BTreeMap<String, String>, dir: &Path) -> Vec<PathBuf> {
-    let Some((program, arguments)) = command.split_first() else { return Vec::new() };
+///
+/// A program may be installed later, so one that is missing is refused only if it was written for a shell.
+pub(super) fn programs(
+    [kind, name]: [&str; 2],
+    command: &[String],
+    env: &BTreeMap<String, String>,
+    dir: &Path,
+) -> Result<Vec<PathBuf>, SetupError> {
+    let Some((program, arguments)) = command.split_first() else { return Ok(Vec::new()) };
     let mut files = if program.contains('/') {
         vec![dir.join(program)]
     } else {
@@ -140,9 +147,16 @@ pub(super) fn programs(command: &[String], env: &BTreeMap<String, String>, dir: 
         let path = env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
         std::env::split_paths(&path).map(|folder| dir.join(folder).join(program)).collect()
     };
+    if (program.starts_with('~') || program.contains(' ')) && !files.iter().any(|file| file.exists()) {
+        let fix = "write its path with no `~`, and each argument apart, like [\"git\", \"status\"]";
+        return Err(at(
+            [kind, name, "command"],
+            format!("there is no such program, and no shell reads `command`; {fix}"),
+        ));
+    }
     let name = program.rsplit('/').next().unwrap_or(program);
     if INTERPRETERS.contains(&name.trim_end_matches(|char: char| char.is_ascii_digit() || char == '.')) {
         files.extend(arguments.iter().map(|argument| dir.join(argument)).find(|file| file.is_file()));
     }
-    files
+    Ok(files)
 }

@@ -127,3 +127,45 @@ fn text_that_is_not_toml_is_explained() {
     load_refuses("description\u{a0}= ''", 3, "no-break space");
     load_refuses("description = 'open", 3, "not valid TOML");
 }
+
+#[test]
+fn an_amount_typed_as_in_prose_is_told_its_form() {
+    for typed in ["usd = $2", "usd = 2,50", "usd = .5", "tokens = 10k", "tokens=10,000", "turns = 10 000"] {
+        load_refuses(&format!("[budget]\n{typed}"), 4, "a plain number");
+        load_refuses(&format!("budget = {{ {typed} }}"), 3, "a plain number");
+    }
+    load_refuses("budget.time = 20m", 3, "a duration in quotes");
+    load_refuses("[limits]\nask_timeout = 2 min", 4, "a duration in quotes");
+    load_refuses("model = 4o", 3, "must be quoted");
+    load_refuses("budget = { turns = 1, tokens }", 3, "not valid TOML");
+}
+
+#[test]
+fn the_habits_of_other_formats_are_named() {
+    load_refuses("```", 3, "Markdown fence");
+    load_refuses("// Leads.", 3, "starts with `#`");
+    load_refuses("board = true\rlead = 'lead'", 3, "carriage return");
+    load_refuses(r#"workspace = "C:\Users""#, 3, "backslash");
+    load_refuses("system_prompt = ''", 3, "did you mean `instructions`?");
+    load_refuses("[models.a]\nmodel = 'a'", 4, "did you mean `name`?");
+    load_refuses("[[access]]\ntoken = 'a'", 4, "put the token in a variable");
+}
+
+#[test]
+fn a_header_with_the_wrong_brackets_is_told_the_right_ones() {
+    load_refuses("[access]\ntenant = 'a'", 3, "with [[access]]");
+    load_refuses("[access.acme]\ntenant = 'a'", 3, "with [[access]]");
+    for header in ["[[tools]]", "[[models]]", "[[agents.other]]", "[[limits]]", "[[budget]]"] {
+        load_refuses(header, 3, "only [[access]] has two brackets");
+    }
+}
+
+#[test]
+fn a_command_written_for_a_shell_is_refused() {
+    for command in ["git status", "./ship.sh prod", "~/bin/ship"] {
+        load_refuses(&format!("{TOOL}command = ['{command}']"), 5, "no shell reads `command`");
+    }
+    let folder = Folder::with(&format!("{LEAD}{TOOL}command = ['./my tools/ship']"));
+    folder.write("my tools/ship", "");
+    assert!(folder.load().is_ok());
+}

@@ -106,3 +106,24 @@ async fn a_command_runs_beside_the_file_with_its_variables() {
     folder.write("greet.sh", "printf 'hello %s' \"$WHO\"");
     assert_eq!(call(&folder.built(), "lead", "greet", json!({})).await.unwrap(), "hello world");
 }
+
+#[tokio::test]
+async fn a_path_that_starts_with_a_tilde_starts_at_home() {
+    // Each path climbs from the home folder to this one, so nothing at home is touched.
+    let target = Folder::with("");
+    target.write("work/kept", "old");
+    let climb = "/..".repeat(env::home_dir().unwrap().canonicalize().unwrap().components().count());
+    let work = format!("~{climb}{}", target.path("work").display());
+    let folder = Folder::with(&format!(
+        "workspace = '{work}'\nprotect = ['{work}/kept']\n{LEAD}tools = ['write_file', 'where']\n\
+         [tools.where]\ndescription = ''\ncommand = ['ls']\ndir = '{work}'"
+    ));
+    let lead = folder.built();
+    assert_eq!(call(&lead, "lead", "where", json!({})).await.unwrap().trim(), "kept");
+    call(&lead, "lead", "write_file", json!({ "path": "other", "content": "new" })).await.unwrap();
+    call(&lead, "lead", "write_file", json!({ "path": "kept", "content": "new" })).await.unwrap_err();
+    assert_eq!(
+        ["other", "kept"].map(|name| fs::read_to_string(target.path("work").join(name)).unwrap()),
+        ["new", "old"]
+    );
+}
