@@ -6,10 +6,13 @@ use troupe_actors::{Host, TeamKey};
 use troupe_rules::{Audit, Event, Purpose};
 
 use super::{Fault, faulty::Faulty, witness::Witness};
-use crate::{Builder, Error, Load, Runtime, Store, TeamView};
+use crate::{Builder, Error, Load, Runtime, Store, TeamView, Text, event::CallEnding};
 
 /// How long a runtime may take to go quiet before it is checked.
 const SETTLING: Duration = Duration::from_secs(20);
+/// How much a breach shows.
+const TEAMS_SHOWN: usize = 5;
+const CALLS_SHOWN: usize = 10;
 
 /// A runtime on a store that outlives it, with every commit counted and watched.
 pub struct Harness {
@@ -28,7 +31,7 @@ pub struct Breach {
     pub what: String,
     /// The call that injects the same faults.
     pub rerun: String,
-    /// The teams as they stood.
+    /// The teams as they stood, and the tool calls that did not simply return.
     pub tree: String,
 }
 
@@ -89,7 +92,7 @@ impl Harness {
     }
 
     /// The members that had an actor after a step.
-    pub(super) fn busy_after(&self, step: u64) -> Vec<crate::Text> {
+    pub(super) fn busy_after(&self, step: u64) -> Vec<Text> {
         self.witness.0.lock().busy.get(&step).cloned().unwrap_or_default()
     }
 
@@ -157,12 +160,30 @@ impl Harness {
         Ok(())
     }
 
+    /// Each tool call that did not simply return, as its tool and ending, and then what its model was told.
+    pub(super) async fn mishaps(&self) -> Vec<(String, Text)> {
+        let (host, mut mishaps) = (self.host(), Vec::new());
+        for (key, _) in host.list(None, None, TEAMS_SHOWN).await.unwrap_or_default() {
+            for record in host.records(&key, None).await.unwrap_or_default().iter() {
+                if let Event::ToolEnded { tool, ending, result, .. } = &record.event
+                    && *ending != CallEnding::Returned
+                {
+                    mishaps.push((format!("call of {tool}: {ending}"), result.clone()));
+                }
+            }
+        }
+        mishaps
+    }
+
     pub(super) async fn breach(&self, what: String) -> Breach {
         let (host, mut tree) = (self.host(), String::new());
-        for (key, _) in host.list(None, None, 5).await.unwrap_or_default() {
+        for (key, _) in host.list(None, None, TEAMS_SHOWN).await.unwrap_or_default() {
             if let Ok(state) = host.rebuild(&key).await {
                 draw(&state.view(key.team().clone()), &mut tree);
             }
+        }
+        for (call, result) in self.mishaps().await.iter().take(CALLS_SHOWN) {
+            let _ = writeln!(tree, "{call}: {result:.200}");
         }
         Breach { what, rerun: String::new(), tree }
     }

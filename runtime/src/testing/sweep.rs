@@ -88,8 +88,14 @@ impl Sweep {
     }
 
     /// Runs the sweep, until the first run that goes wrong.
+    ///
+    /// A script that calls a tool which its agent lacks fails at once, since the sweep would never reach that tool.
     pub async fn run(&self) -> Result<Swept, Breach> {
         let calm = self.trial(Vec::new()).await?;
+        if calm.mishaps().await.iter().any(|(_, result)| result.contains("there is no tool named")) {
+            let what = "with no fault, a model called a tool that its agent lacks; correct the script, or add the tool";
+            return Err(calm.breach(what.into()).await);
+        }
         let mut swept = Swept { steps: calm.steps(), runs: 0 };
         let of_team = [
             Fault::KillTeam,
@@ -151,5 +157,40 @@ impl Sweep {
             }
             harness.restart().await?;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Agent, Context, Reply, Tool, ToolError, json, testing::Scripted};
+
+    /// A clerk whose script calls `called`, and then says what came of it.
+    fn sweep(called: &'static str) -> Sweep {
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        struct Nothing {}
+        let refund = Tool::new("refund", "Refund.", async |_: Context, _: Nothing| Ok::<_, ToolError>("Refunded."));
+        let model = Scripted::with(move |request| match request.messages().last() {
+            Some(crate::Message::Tool { result, .. }) => Reply::say(result.to_string()),
+            _ => Reply::call(called, json!({})),
+        });
+        let clerk = Agent::new("clerk", &model).tool(refund);
+        Sweep::new(move || clerk.clone(), "Go.")
+    }
+
+    #[tokio::test]
+    async fn a_misspelt_tool_fails_the_sweep() {
+        let breach = sweep("refnud").run().await.unwrap_err();
+        assert!(
+            breach.what.contains("correct the script") && breach.tree.contains("call of refnud: error"),
+            "{breach}"
+        );
+    }
+
+    #[tokio::test]
+    async fn a_breach_names_the_call_that_was_interrupted() {
+        let sweep = sweep("refund").expect(|outcome| assert_eq!(outcome.text(), "Refunded."));
+        let breach = sweep.run().await.unwrap_err();
+        assert!(breach.tree.contains("call of refund: interrupted"), "{breach}");
     }
 }
