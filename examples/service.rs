@@ -80,7 +80,8 @@ async fn main() -> anyhow::Result<()> {
     });
     let support = Agent::new("support", &model).tool(Tool::new("last_order", "Where the last order is.", last_order));
     let orders = Orders([("acme", "It left the warehouse on Monday.")].into());
-    let runtime = Runtime::builder().lead(support).state(orders).open(argument(2, ".troupe-service")).await?;
+    // The socket lets `troupe list` and `troupe show` reach the store while the service holds it.
+    let runtime = Runtime::builder().lead(support).state(orders).socket().open(argument(2, ".troupe-service")).await?;
 
     let session = uuid::Uuid::new_v4().to_string();
     let sessions = Sessions::new([(session.clone(), Caller::new("acme", "support-desk")?)].into());
