@@ -2,7 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Parser, Subcommand, ValueHint};
+use clap::{
+    Parser, Subcommand, ValueHint,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 use troupe::Store;
 
 use crate::{
@@ -30,7 +33,13 @@ pub(crate) struct Args {
 impl Args {
     /// Reads the command line, or ends the process with the help or the fault.
     pub(crate) fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|error| {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let is_word =
+                matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if !it.starts_with('-'));
+            if error.kind() == ErrorKind::UnknownArgument && is_word {
+                let tip = "a text of several words is one argument, so put it in quotes";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
             let message = error.to_string();
             let masked = password::masked(&message);
             if masked == message {
@@ -88,10 +97,10 @@ pub(crate) struct Globals {
     #[arg(env = STORE_VARIABLE, hide_env_values = true)]
     pub(crate) store: PathBuf,
     /// How long to wait for another process to let go of the store, or on PostgreSQL of a team
-    #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
+    #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = duration)]
     pub(crate) store_wait: Duration,
     /// On PostgreSQL: how soon this process's teams move to other workers if it dies
-    #[arg(long, global = true, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    #[arg(long, global = true, value_name = "TIME", default_value = "10s", value_parser = duration)]
     pub(crate) lease: Duration,
     /// Whose teams to see
     #[arg(long, global = true, value_name = "NAME", default_value = TENANT)]
@@ -102,6 +111,10 @@ pub(crate) struct Globals {
     /// Show no progress
     #[arg(long, short, global = true)]
     pub(crate) quiet: bool,
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text).map_err(|_| "give a time with its unit, such as 30s, 20m, 12h or 30d")
 }
 
 impl Globals {

@@ -27,6 +27,11 @@ pub(crate) fn offer(text: &str) -> Result<ControlFlow<()>, Fault> {
     }
 }
 
+/// The columns that a result has room for. Only a terminal has a limit.
+pub(crate) fn width() -> usize {
+    console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into())
+}
+
 /// Prints a result as one line of JSON.
 pub(crate) fn json(value: &impl Serialize) -> Result<(), Fault> {
     result(to_json(value)?)

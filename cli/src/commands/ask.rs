@@ -26,7 +26,7 @@ pub(crate) struct Ask {
     /// The question
     question: String,
     /// How long the member has to answer [default: the team's ask timeout]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::args::duration)]
     timeout: Option<Duration>,
 }
 

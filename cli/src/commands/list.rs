@@ -76,5 +76,5 @@ fn table(mut teams: Vec<Listed>) -> String {
             humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from(team.at)).to_string(),
         ]);
     }
-    table.lines().join("\n")
+    table.within(output::width(), &["LEAD", "MEMBERS", "SINCE", "TOKENS"]).join("\n")
 }

@@ -10,12 +10,14 @@ use troupe::{Budget, Error, Lead, Prompt, Runtime, Store, Team, TeamFile, size};
 
 use super::name;
 use crate::{
-    args::Globals,
+    args::{self, Globals},
     drive::{self, Resumable},
     exit::{Ending, Fault},
     output,
     store::{self, IfMissing},
 };
+
+const PRICE_EXAMPLE: &str = "in dollars for a million tokens: its [models] table needs `name` and a line like `price = { input = 0.25, output = 2.0 }`";
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
@@ -57,28 +59,49 @@ pub(super) struct Settings {
     /// The most model calls that the run may make
     #[arg(long, value_name = "N", value_parser = positive, allow_negative_numbers = true)]
     turns: Option<u64>,
+    /// The longest that the run may be at work, such as 20m
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    time: Option<Budget>,
 }
 
 fn dollars(text: &str) -> Result<Budget, &'static str> {
-    let budget = text.parse().ok().filter(|dollars: &f64| dollars.is_finite()).map(|it| Budget::new().usd(it));
+    let budget = text
+        .strip_prefix('$')
+        .unwrap_or(text)
+        .parse()
+        .ok()
+        .filter(|dollars: &f64| dollars.is_finite())
+        .map(|it| Budget::new().usd(it));
     budget.filter(|budget| budget.zero_part().is_none()).ok_or("give a number above zero, such as 0.50")
 }
 
 fn positive(text: &str) -> Result<u64, &'static str> {
-    text.parse().ok().filter(|count| *count > 0).ok_or("give a whole number above zero")
+    text.replace('_', "")
+        .parse()
+        .ok()
+        .filter(|count| *count > 0)
+        .ok_or("give a whole number above zero, such as 10_000")
+}
+
+fn time(text: &str) -> Result<Budget, &'static str> {
+    let budget = Budget::new().time(args::duration(text)?);
+    Some(budget).filter(|budget| budget.zero_part().is_none()).ok_or("give a time above zero, such as 20m")
 }
 
 impl Settings {
     fn budget(&self) -> Budget {
         let mut budget = self.usd.unwrap_or_default();
         (budget.tokens, budget.turns) = (self.tokens, self.turns);
+        budget.time_ms = self.time.and_then(|it| it.time_ms);
         budget
     }
 
     fn lead(&self, file: TeamFile) -> Result<Lead, Fault> {
         let lead = self.workspace.iter().fold(file, TeamFile::workspace).lead()?;
         // The flags' budget is judged as the file's is, so that `--usd` with no price is refused before the run.
-        lead.clone().budget(self.budget()).check().map_err(Error::from)?;
+        lead.clone().budget(self.budget()).check().map_err(|error| {
+            Fault::bad_input("invalid_definition", format!("{error} in the team file, {PRICE_EXAMPLE}"))
+        })?;
         Ok(lead)
     }
 }

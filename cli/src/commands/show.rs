@@ -38,7 +38,7 @@ fn show_team(globals: &Globals, view: &TeamView) -> Result<(), Fault> {
     }
     let paragraphs = [
         outcome::summary(view),
-        tree::whole(view).join("\n"),
+        tree::whole(view, output::width()).join("\n"),
         text::block(view.text().trim_end()),
         [outcome::obstacles(view), outcome::ways_on(globals, view)].concat().join("\n"),
     ];
@@ -53,5 +53,5 @@ async fn show_member(globals: &Globals, runtime: Runtime, view: &TeamView, name:
         return output::json(&json!({ "team": view.team, "member": member, "steps": steps }));
     }
     let heading = member.map(|it| format!("{}: {}, {}", text::line(&it.name), it.status, outcome::spending(it.usage)));
-    output::result(format!("{}\n\n{}", heading.unwrap_or_default(), steps::table(&steps).join("\n")))
+    output::result(format!("{}\n\n{}", heading.unwrap_or_default(), steps::table(&steps, output::width()).join("\n")))
 }

@@ -118,8 +118,8 @@ fn gist(reply: &Reply) -> Text {
     }
 }
 
-pub(super) fn table(steps: &[Step]) -> Vec<String> {
-    use Column::{Left, Right};
+pub(super) fn table(steps: &[Step], width: usize) -> Vec<String> {
+    use Column::{Left, Prose, Right};
     let began = steps.first().map(|step| step.at).unwrap_or_default();
     let mut table = Table::new([
         Right("AT"),
@@ -128,7 +128,7 @@ pub(super) fn table(steps: &[Step]) -> Vec<String> {
         Right("TIME"),
         Right("TOKENS"),
         Right("COST"),
-        Left("DETAIL"),
+        Prose("DETAIL"),
     ]);
     for step in steps {
         let arguments = step.arguments.as_ref().map(|it| format!("{} → ", text::excerpt(it, EXCERPT / 2)));
@@ -143,5 +143,5 @@ pub(super) fn table(steps: &[Step]) -> Vec<String> {
             arguments.unwrap_or_default() + &text::excerpt(&step.text, room),
         ]);
     }
-    table.lines()
+    table.within(width, &["AT", "TOKENS", "TIME", "COST"])
 }

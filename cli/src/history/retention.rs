@@ -16,7 +16,7 @@ pub(crate) struct Delete {
 #[derive(clap::Args)]
 pub(crate) struct Prune {
     /// How long ago a team must have finished, such as 30d
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", value_parser = crate::args::duration)]
     older_than: Duration,
     /// Delete parked and stopped teams too. Running ones always stay
     #[arg(long)]

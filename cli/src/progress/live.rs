@@ -25,7 +25,7 @@ impl Live {
     /// What turns the screen into the tree of a run that goes on.
     pub(super) fn frame(&mut self, view: TeamView) -> String {
         let elapsed = humantime::format_duration(Duration::from_secs(self.began.elapsed().as_secs()));
-        let footer = format!("{}, {elapsed}", outcome::summary(&view));
+        let footer = footer(&view, &elapsed.to_string(), self.terminal.size().1.into());
         self.draft.check(&view);
         self.view = Some(view);
         self.draw(&footer)
@@ -69,5 +69,35 @@ impl Live {
             0usize => String::new(),
             rows => format!("\r\x1b[{rows}A"),
         }
+    }
+}
+
+/// A narrow screen's tree has no costs, so its footer keeps the run's before all else.
+fn footer(view: &TeamView, elapsed: &str, columns: usize) -> String {
+    let whole = format!("{}, {elapsed}", outcome::summary(view));
+    if measure_text_width(&whole) < columns {
+        whole
+    } else {
+        format!("{}, {elapsed}", outcome::spending(view.run_usage))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use troupe::{Usage, Usd, json};
+
+    use super::*;
+
+    #[test]
+    fn a_narrow_footer_keeps_the_cost() {
+        let mut usage = Usage::default();
+        usage.usd = Usd::from_dollars(0.5);
+        let view = json!({
+            "team": "t", "status": "running", "usage": usage, "pending": [], "members": [], "run": 1,
+            "run_usage": usage, "budget": {}, "closed": false,
+        });
+        let view = serde_json::from_value(view).unwrap();
+        assert_eq!(footer(&view, "2s", 80), "t: running, 0 members, 0 turns, 0 tokens, $0.5000, 2s");
+        assert_eq!(footer(&view, "2s", 40), "0 turns, 0 tokens, $0.5000, 2s");
     }
 }

@@ -43,11 +43,10 @@ pub(crate) fn ways_on(globals: &Globals, view: &TeamView) -> Vec<String> {
             vec![format!("Go on with: {resume}")]
         }
         RunStatus::Failed => vec![format!("Once that is fixed, go on with: {resume}")],
-        RunStatus::BudgetExhausted => vec![
-            "--turns, --tokens and --usd set the run's budget, and once given they override the team file.".into(),
-            "Time, and an agent's own budget, are set only in the team file.".into(),
-            format!("Raise the budget, and go on with: {resume}"),
-        ],
+        RunStatus::BudgetExhausted => match view.error.as_ref().and_then(|error| raising_flag(&error.message)) {
+            Some(flag) => vec![format!("Go on under a larger total with: {resume} {flag}")],
+            None => vec![format!("Raise the lead's `budget` in the team file, and go on with: {resume}")],
+        },
         RunStatus::Parked => {
             let id = if let [only] = &view.pending[..] { &only.id } else { "ID" };
             let [approve, deny] = ["approve", "deny"].map(|verb| globals.command_line(&[verb, &view.team, id]));
@@ -59,4 +58,11 @@ pub(crate) fn ways_on(globals: &Globals, view: &TeamView) -> Vec<String> {
         }
     };
     lines.iter().map(|line| text::line(line)).collect()
+}
+
+/// The flag for the part that is spent, which only the failure's message names. The lead's own budget has no flag.
+fn raising_flag(failure: &str) -> Option<&'static str> {
+    let spent = failure.strip_prefix("the run's budget ")?.split(';').next()?;
+    let flags = [("$", "--usd DOLLARS"), ("token", "--tokens N"), ("turn", "--turns N"), ("time", "--time TIME")];
+    flags.into_iter().find(|(unit, _)| spent.contains(unit)).map(|(_, flag)| flag)
 }

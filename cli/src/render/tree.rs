@@ -7,7 +7,7 @@ use troupe::{MemberView, Status, TeamView};
 
 use super::{
     table::{
-        Column::{Left, Right},
+        Column::{Left, Prose, Right},
         Table,
     },
     text,
@@ -19,8 +19,8 @@ const DEEPEST: usize = 16;
 const NARROW: usize = 60;
 const NOTE_CHARS: usize = 100;
 
-/// Every member, with its own cost and its subtree's.
-pub(crate) fn whole(view: &TeamView) -> Vec<String> {
+/// Every member, with its own cost and its subtree's as far as `width` allows.
+pub(crate) fn whole(view: &TeamView, width: usize) -> Vec<String> {
     let mut table = Table::new([
         Left("MEMBER"),
         Left("STATUS"),
@@ -28,7 +28,7 @@ pub(crate) fn whole(view: &TeamView) -> Vec<String> {
         Right("TOKENS"),
         Right("COST"),
         Right("SUBTREE"),
-        Left("NOTE"),
+        Prose("NOTE"),
     ]);
     for (name, member) in drawn(&view.members.iter().collect::<Vec<_>>()) {
         let total = Some(text::cost(member.total)).filter(|cost| !cost.is_empty());
@@ -43,7 +43,7 @@ pub(crate) fn whole(view: &TeamView) -> Vec<String> {
             note(member),
         ]);
     }
-    table.lines()
+    table.within(width, &["TURNS", "SUBTREE", "TOKENS"])
 }
 
 /// At most `height` lines of at most `width` columns, coloured for stderr. Members at work are the last to be left out.
@@ -228,7 +228,7 @@ mod tests {
     #[test]
     fn a_long_chain_has_short_lines() {
         let link = |k: usize| (format!("m-{k}"), if k == 0 { String::new() } else { format!("m-{}", k - 1) }, "idle");
-        let lines = whole(&team((0..5000).map(link)));
+        let lines = whole(&team((0..5000).map(link)), usize::MAX);
         assert_eq!(lines.len(), 5001);
         assert!(lines.iter().all(|line| measure_text_width(line) < 80));
     }

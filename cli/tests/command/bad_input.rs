@@ -19,7 +19,10 @@ fn refused_early(stage: &Stage, done: Done, texts: &[&str]) {
 #[test]
 fn a_bad_flag_exits_2_and_makes_no_store() {
     let stage = Stage::new();
-    let cases: [(&[&str], &[&str]); 10] = [
+    let cases: [(&[&str], &[&str]); 13] = [
+        (&["--time", "20"], &["--time", "with its unit"]),
+        (&["--time", "0s"], &["--time", "above zero"]),
+        (&["more"], &["put it in quotes"]),
         (&["--usd", "-1"], &["--usd", "above zero"]),
         (&["--usd", "inf"], &["--usd", "above zero"]),
         (&["--turns", "0"], &["--turns", "above zero"]),
@@ -74,7 +77,11 @@ fn a_missing_or_malformed_key_is_named_but_not_shown() {
 fn a_money_budget_needs_a_price() {
     let stage = Stage::new();
     stage.edit_team("price =", "# price =");
-    refused_early(&stage, stage.run(&["--usd", "1"]), &["needs a price", "set its `price`"]);
+    refused_early(
+        &stage,
+        stage.run(&["--usd", "1"]),
+        &["needs a price", "set its `price` in the team file", "price = {"],
+    );
 }
 
 #[test]

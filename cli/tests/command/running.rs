@@ -109,14 +109,30 @@ fn a_parked_run_exits_3_until_each_call_is_decided() {
 
 #[test]
 fn each_spent_budget_exits_4_and_a_raise_goes_on() {
-    for (flag, low, high) in [("--turns", "1", "2"), ("--tokens", "1", "100000"), ("--usd", "0.0001", "1")] {
+    for (flag, low, high) in [("--turns", "1", "2"), ("--tokens", "1", "100_000"), ("--usd", "0.0001", "$1")] {
         let stage = Stage::new();
         stage.model.script("lead", [call("charge"), say("End.")]);
-        stage.run(&[flag, low]).exits(4).says(&["budget_exhausted", "override the team file", "troupe resume t\n"]);
+        stage.run(&[flag, low]).exits(4).says(&["budget_exhausted", &format!("troupe resume t {flag} ")]);
         stage.troupe(&["resume", "t"]).exits(4);
         assert_eq!(stage.troupe(&["resume", "t", flag, high]).exits(0).out, "End.\n");
         assert_eq!((stage.model.requests("lead").len(), stage.ledger().len()), (2, 1), "{flag}");
     }
+}
+
+#[test]
+fn spent_time_is_raised_by_its_flag() {
+    let stage = Stage::new();
+    stage.model.script("lead", [call("charge"), say("End.")]);
+    stage.run(&["--time", "1ms"]).exits(4).says(&["troupe resume t --time TIME\n"]);
+    assert_eq!(stage.troupe(&["resume", "t", "--time", "1h"]).exits(0).out, "End.\n");
+}
+
+#[test]
+fn the_lead_s_own_budget_is_raised_in_the_file() {
+    let stage = Stage::new();
+    stage.model.script("lead", [call("charge"), say("End.")]);
+    stage.edit_team("[agents.lead]", "[agents.lead]\nbudget = { turns = 1 }");
+    stage.run(&[]).exits(4).says(&["lead's `budget` in the team file", "troupe resume t\n"]);
 }
 
 #[tokio::test]
