@@ -32,7 +32,7 @@ fn planner_script() -> Scripted {
 }
 
 fn researcher_script() -> Scripted {
-    Scripted::with(|request| -> troupe::testing::Step {
+    Scripted::with(|request| -> troupe::testing::Line {
         if request.task().contains("grants") {
             ModelError::new(ModelErrorKind::Rejected, "the provider refused the request").into()
         } else {

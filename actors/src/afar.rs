@@ -8,7 +8,7 @@ use troupe_rules::{Call, Code, Command, MemberId, RunStatus, State};
 use troupe_store::{Cluster, Relayed, StoreError};
 
 use crate::{
-    Error, Host, Origin, TeamKey,
+    Error, Founding, Host, TeamKey,
     cell::{Decision, Input},
     operator::{busy, lost},
 };
@@ -21,7 +21,7 @@ const GLANCE: Duration = Duration::from_millis(10);
 /// What a letter holds. It is JSON, so that the workers of two releases understand each other during a deploy.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
-    pub(crate) origin: Option<Origin>,
+    pub(crate) founding: Option<Founding>,
     pub(crate) call: Call,
 }
 

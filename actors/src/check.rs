@@ -2,7 +2,9 @@
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use troupe_rules::{Cost, Finish, ModelError, ModelErrorKind, Reply, SPAWN_PREFIX, TeamTool, ToolCall, ToolSpec, size};
+use troupe_rules::{
+    Cost, Finish, ModelError, ModelErrorKind, NO_SUCH_TOOL, Reply, SPAWN_PREFIX, TeamTool, ToolCall, ToolSpec, size,
+};
 
 use crate::{Kit, schema::Schema};
 
@@ -45,7 +47,7 @@ fn repair_name(call: &mut ToolCall) -> Option<String> {
         return None;
     }
     let written = std::mem::replace(&mut call.tool, "invalid_tool_name".into());
-    Some(format!("there is no tool named `{written:.80}`"))
+    Some(format!("{NO_SUCH_TOOL} `{written:.80}`"))
 }
 
 fn repair_arguments(call: &mut ToolCall, cut_off: bool) -> Option<String> {

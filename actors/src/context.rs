@@ -107,11 +107,13 @@ impl Context {
     }
 
     /// The set-up key of the member that started this one, or that started a sub-agent's parent. The lead has none.
+    #[doc(hidden)]
     pub fn parent_set_up_key(&self) -> Option<String> {
         self.parent.as_ref().map(|parent| self.set_up_key_of(parent))
     }
 
     /// The caller's child of this name, sub-agents aside. Only a tool that [sees them](crate::Tool::sees_children) has any.
+    #[doc(hidden)]
     pub fn child(&self, name: &str) -> Option<Child> {
         let (name, is_busy) = self.children.iter().find(|(child, _)| **child == *name)?;
         Some(Child { set_up_key: self.set_up_key_of(name), is_busy: *is_busy })

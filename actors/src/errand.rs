@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
-use troupe_rules::{Command, Duty, DutyKind, MemberId, Offset, Outcome, Ruling, Text, ToolDef, read_output, size};
+use troupe_rules::{Command, Duty, DutyKind, MemberId, Offset, Outcome, ReadOutput, Ruling, Text, ToolDef, size};
 use troupe_store::{Reader, Term};
 
 use crate::{
@@ -115,8 +115,14 @@ impl Errand {
                 found.as_ref()
             }
             Source::Log(reader, window) => {
-                let find = async |at| log::event_of(reader, self.member, at).await.map_err(|error| error.to_string());
-                return Box::pin(read_output(arguments, *window, find)).await.map_err(Stop::Failed);
+                let asked: ReadOutput =
+                    serde_json::from_str(arguments).map_err(|error| Stop::Failed(error.to_string()))?;
+                let found = match asked.at() {
+                    Some(at) => Box::pin(log::event_of(reader, self.member, at)).await,
+                    None => Ok(None),
+                };
+                let found = found.map_err(|error| Stop::Failed(error.to_string()))?;
+                return asked.answer(found, *window).map_err(Stop::Failed);
             }
         };
         let tool = tool.ok_or_else(|| Stop::Failed(format!("the tool `{name}` is no longer defined")))?;
@@ -213,7 +219,7 @@ impl Errand {
         let (mut tools, mut notes) = (Vec::<ToolDef>::new(), Vec::new());
         for equipment in &self.kit.equipment {
             let equipped = equipment.set_up(self.context.clone()).await?;
-            equipment.check_guards(&self.kit.guards).await?;
+            equipment.check_patterns(&self.kit.patterns).await?;
             for tool in equipped.tools {
                 let name = &tool.spec.name;
                 if self.kit.tools.contains_key(name) || tools.iter().any(|earlier| earlier.spec.name == *name) {

@@ -16,7 +16,7 @@ use troupe_rules::{Event, MemberId, Millis, Offset, Record, RunId, State, Text};
 use troupe_store::{self as store, Folded, Head, Reader, StoreError};
 
 use crate::{
-    Error, Host, Listed, TeamKey,
+    Error, Host, TeamKey,
     log::{self, Rebuilt, Stored},
 };
 
@@ -167,23 +167,6 @@ impl Host {
     pub(crate) async fn reader(&self, key: &TeamKey) -> Result<Reader, Error> {
         let reader = self.0.store.read(key.log()).await?;
         if reader.head().len == 0 { Err(Error::UnknownTeam(key.team().clone())) } else { Ok(reader) }
-    }
-
-    /// Up to `limit` teams after `after`, in order of name: those of one tenant or, with none, of all.
-    pub async fn list(
-        &self,
-        tenant: Option<&str>,
-        after: Option<&TeamKey>,
-        limit: usize,
-    ) -> Result<Vec<(TeamKey, Listed)>, Error> {
-        let prefix = tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
-        let entries = self.0.store.list(&prefix, after.map_or("", |key| key.log()), limit).await?;
-        let teams = entries.iter().map(|entry| {
-            let key = TeamKey::of_log(&entry.name)?;
-            let listed = Listed::decode(key.team(), &entry.label);
-            Ok((key, listed))
-        });
-        teams.collect()
     }
 
     /// The next page of the feed after a cursor, or from its start. If `follow`, it waits until there is something.

@@ -161,11 +161,6 @@ impl Host {
         &self.0.store
     }
 
-    /// Its clock.
-    pub fn clock(&self) -> &Clock {
-        &self.0.clock
-    }
-
     /// The registered lead with this name.
     pub fn lead(&self, name: &str) -> Option<&Arc<Lead>> {
         self.0.leads.get(name)

@@ -7,9 +7,10 @@ use troupe_rules::{Command, MemberId, Millis, Order, Record, RunStatus, State, T
 use troupe_store::{Cluster, Writer};
 
 use crate::{
-    Error, Lead, Origin,
+    Error, Founding, Lead,
     afar::Request,
-    cell::{Carried, Cell, Decision, Input},
+    carried::Carried,
+    cell::{Cell, Decision, Input},
     history::new_uid,
     keeper::Exit,
     log::Rebuilt,
@@ -87,7 +88,7 @@ impl Loaded {
                 Input::Call(call) => {
                     // A call that an earlier incarnation decided, but never committed, is still claimed.
                     if call.decision.is_some() || call.ticket.claim() {
-                        call.decision = Some(self.call(cell, &call.command, call.origin.as_ref(), has_room, now));
+                        call.decision = Some(self.call(cell, &call.command, call.founding.as_ref(), has_room, now));
                     }
                 }
                 Input::Command(command) if self.team.state().exists() => {
@@ -127,8 +128,14 @@ impl Loaded {
         // A host that lacks the lead is about to let go, and the senders then see to their calls themselves.
         let mut letters = if self.lead.is_some() { cluster.letters(cell.key.log()).await? } else { Vec::new() };
         for letter in &mut letters {
-            let decision = Request::read(&letter.bytes).and_then(|Request { origin, call }| {
-                self.call(cell, &Command::Operator(Box::new(call)), origin.as_ref(), has_room, cell.shared.clock.now())
+            let decision = Request::read(&letter.bytes).and_then(|Request { founding, call }| {
+                self.call(
+                    cell,
+                    &Command::Operator(Box::new(call)),
+                    founding.as_ref(),
+                    has_room,
+                    cell.shared.clock.now(),
+                )
             });
             letter.bytes = serde_json::to_vec(&decision).unwrap_or_default().into();
         }
@@ -140,20 +147,21 @@ impl Loaded {
         &mut self,
         cell: &Arc<Cell>,
         command: &Command,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         has_room: bool,
         now: Millis,
     ) -> Decision {
         let Command::Operator(operator) = command else { unreachable!("a pending call is an operator's") };
         let Some(led_by) = self.team.state().members().first().map(|lead| lead.name()) else {
             let opens = matches!(operator.order, Order::Run(_) | Order::Start(_) | Order::Send { .. });
-            let origin = origin.filter(|_| opens).ok_or_else(|| Error::UnknownTeam(cell.key.team().clone()))?;
-            let lead = cell.shared.leads.get(&origin.lead).ok_or_else(|| Error::UnknownLead(origin.lead.clone()))?;
+            let founding = founding.filter(|_| opens).ok_or_else(|| Error::UnknownTeam(cell.key.team().clone()))?;
+            let lead =
+                cell.shared.leads.get(&founding.lead).ok_or_else(|| Error::UnknownLead(founding.lead.clone()))?;
 
             let create = Command::Create {
                 uid: new_uid(),
                 definitions: lead.definitions.clone(),
-                history: origin.history.to_vec(),
+                history: founding.history.to_vec(),
             };
             let (mut team, mut records) =
                 (Team::new(State::default(), has_room && !cell.shared.is_draining()), Vec::new());
@@ -163,8 +171,8 @@ impl Loaded {
                 (self.team, self.records, self.lead) = (team, records, Some(lead.clone()));
             }));
         };
-        if let Some(origin) = origin.filter(|origin| origin.lead != *led_by) {
-            let (team, wanted) = (cell.key.team(), &origin.lead);
+        if let Some(founding) = founding.filter(|founding| founding.lead != *led_by) {
+            let (team, wanted) = (cell.key.team(), &founding.lead);
             return Err(Error::Invalid(format!(
                 "the team `{team}` is led by `{led_by}`, not `{wanted}`; use another team name"
             )));

@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use troupe_rules::{Conversation, Event, MemberId, Millis, Offset, Record, RunId, RunStatus, State, Text, Usage};
+use troupe_rules::{Conversation, Event, MemberId, Millis, Offset, Record, RunId, RunStatus, State};
 use troupe_store::{self as store, Fold, Reader, StoreError, Writer, codec};
+
+use crate::Listed;
 
 /// A record as it is stored. It names its member and that member's parent, so the feed can be read without any state.
 #[derive(Serialize, Deserialize)]
@@ -55,50 +56,6 @@ pub(crate) fn write(writer: &mut Writer, state: &State, records: &[Record]) -> R
     }
     writer.offer_checkpoint(|bytes| codec::encode(&(State::LAYOUT, state), bytes));
     Ok(size)
-}
-
-/// A team in a listing, as of the last change in how its run stands.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Listed {
-    /// The team's name.
-    pub team: Text,
-    /// Its lead.
-    pub lead: Text,
-    /// How its last run stands.
-    pub status: RunStatus,
-    /// Whether it has ended for good.
-    pub closed: bool,
-    /// When this was so, in milliseconds since 1970.
-    pub at: Millis,
-    /// How many members it had.
-    pub members: u32,
-    /// How many approvals wait for a decision.
-    pub pending: u32,
-    /// What it had used.
-    pub usage: Usage,
-}
-
-impl Listed {
-    fn of(state: &State, at: Millis) -> Self {
-        Self {
-            team: Text::default(),
-            lead: state[MemberId::LEAD].name().clone(),
-            status: state.run().1,
-            closed: state.is_closed(),
-            at,
-            members: state.members().len() as u32,
-            pending: state.pending_approvals() as u32,
-            usage: state.usage(),
-        }
-    }
-
-    /// A label that can't be read lists as a failed team, so that it can still be looked at or deleted.
-    pub(crate) fn decode(team: &str, mut label: &[u8]) -> Self {
-        let listed =
-            codec::decode(&mut label).unwrap_or_else(|_| Self { status: RunStatus::Failed, ..Self::default() });
-        Self { team: team.into(), ..listed }
-    }
 }
 
 /// A state that is being rebuilt.

@@ -22,7 +22,7 @@ const REACH: Duration = Duration::from_secs(5);
 
 /// How a team is made, if a call finds that it does not exist.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
+pub struct Founding {
     /// Its lead. A team that exists must have the same.
     pub lead: Text,
     /// The lead's earlier messages.
@@ -37,17 +37,17 @@ impl Host {
     pub async fn call(
         &self,
         key: &TeamKey,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         call: Call,
     ) -> Result<Result<Accepted, Refusal>, Error> {
-        self.submit(&self.0.cell(key), origin, call, Arc::default(), None).await
+        self.submit(&self.0.cell(key), founding, call, Arc::default(), None).await
     }
 
     /// Gives an order that opens or resumes a run, and returns once that run has ended, parked or stopped.
     pub async fn run(
         &self,
         key: &TeamKey,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         call: Call,
     ) -> Result<Result<TeamView, Refusal>, Error> {
         let team = key.team().clone();
@@ -55,7 +55,7 @@ impl Host {
             Accepted::Run(run) => rested(state, &team, *run),
             _ => rested(state, &team, state.run().0),
         };
-        match self.call_and_watch(key, origin, call, look).await? {
+        match self.call_and_watch(key, founding, call, look).await? {
             Ok(rested) => self.outcome_of(key, rested).await.map(Ok),
             Err(refusal) => Ok(Err(refusal)),
         }
@@ -79,10 +79,10 @@ impl Host {
     pub async fn ask(
         &self,
         key: &TeamKey,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         call: Call,
     ) -> Result<Result<Answer, Refusal>, Error> {
-        self.call_and_watch(key, origin, call, |state, accepted| {
+        self.call_and_watch(key, founding, call, |state, accepted| {
             let Accepted::Asked(ask) = accepted else { return None };
             state.answer(*ask).ok().filter(|answer| answer.status.is_some() || state.run().1 != RunStatus::Running)
         })
@@ -139,14 +139,14 @@ impl Host {
     async fn call_and_watch<T: Send + 'static>(
         &self,
         key: &TeamKey,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         call: Call,
         look: impl Fn(&State, &Accepted) -> Option<T> + Clone + Send + 'static,
     ) -> Result<Result<T, Refusal>, Error> {
         let (cell, ticket) = (self.0.cell(key), Arc::<Ticket>::default());
         let (seen, here) = (ticket.clone(), look.clone());
         let (watcher, found) = watcher(move |state| here(state, seen.accepted.get()?));
-        match self.submit(&cell, origin, call, ticket, Some(watcher)).await? {
+        match self.submit(&cell, founding, call, ticket, Some(watcher)).await? {
             Ok(accepted) => self.or_afar(key, found, move |state| look(state, &accepted)).await.map(Ok),
             Err(refusal) => Ok(Err(refusal)),
         }
@@ -171,19 +171,19 @@ impl Host {
     async fn submit(
         &self,
         cell: &Arc<Cell>,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         call: Call,
         mut ticket: Arc<Ticket>,
         mut watcher: Option<Watcher>,
     ) -> Decision {
         let Some(cluster) = self.0.store.cluster() else {
-            return self.submit_here(cell, origin, call, ticket, watcher).await;
+            return self.submit_here(cell, founding, call, ticket, watcher).await;
         };
-        let (began, request) = (Instant::now(), Request { origin: origin.cloned(), call });
+        let (began, request) = (Instant::now(), Request { founding: founding.cloned(), call });
         let anywhere = async {
             loop {
                 match self
-                    .submit_here(cell, origin, request.call.clone(), std::mem::take(&mut ticket), watcher.take())
+                    .submit_here(cell, founding, request.call.clone(), std::mem::take(&mut ticket), watcher.take())
                     .await
                 {
                     Err(Error::Store(StoreError::Elsewhere(_))) => {}
@@ -202,7 +202,7 @@ impl Host {
     async fn submit_here(
         &self,
         cell: &Arc<Cell>,
-        origin: Option<&Origin>,
+        founding: Option<&Founding>,
         call: Call,
         ticket: Arc<Ticket>,
         watcher: Option<Watcher>,
@@ -213,8 +213,8 @@ impl Host {
         let (respond, mut decided) = oneshot::channel();
         let reach = async {
             let _room = cell.room.clone().acquire_owned().await.ok()?;
-            let (command, origin, ticket) = (Command::Operator(Box::new(call)), origin.cloned(), ticket.clone());
-            let pending = Pending { command, origin, ticket, decision: None, respond, _room };
+            let (command, founding, ticket) = (Command::Operator(Box::new(call)), founding.cloned(), ticket.clone());
+            let pending = Pending { command, founding, ticket, decision: None, respond, _room };
             cell.submit([Input::Call(Box::new(pending))].into_iter().chain(watcher.map(Input::Watch)));
             (&mut decided).await.ok()
         };

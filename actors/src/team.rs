@@ -9,7 +9,8 @@ use troupe_store::StoreError;
 
 use crate::{
     Error, Injection,
-    cell::{Carried, Cell, Input},
+    carried::Carried,
+    cell::{Cell, Input},
     error::panic_message,
     keeper::Exit,
     loaded::Loaded,

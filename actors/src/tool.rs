@@ -108,6 +108,7 @@ impl Tool {
     }
 
     /// Lets it look up its caller's children with [`Context::child`], which costs each call a list of them.
+    #[doc(hidden)]
     pub fn sees_children(self) -> Self {
         Self { sees_children: true, ..self }
     }

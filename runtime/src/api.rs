@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use troupe_actors::{Host, Origin, TeamKey};
+use troupe_actors::{Founding, Host, TeamKey};
 pub(crate) use troupe_rules::Order;
 use troupe_rules::{Accepted, Call};
 
@@ -57,7 +57,7 @@ pub(crate) enum Operation {
     /// Where the team's definitions came from.
     Origin,
     /// Whether the process that answers can run the team's members.
-    IsHosted,
+    IsServed,
     /// Where the feed ends.
     Cursor,
     /// A page of the feed.
@@ -87,7 +87,7 @@ impl Operation {
                 | Wait { .. }
                 | View
                 | Origin
-                | IsHosted
+                | IsServed
                 | Cursor
                 | Events { .. }
                 | Log(_)
@@ -120,7 +120,7 @@ pub(crate) enum Response {
     /// A place in a feed.
     Cursor(Cursor),
     /// Whether a team's members can be run.
-    IsHosted(bool),
+    IsServed(bool),
     /// Some teams.
     Teams(Vec<Listed>),
     /// The teams that were pruned.
@@ -151,16 +151,16 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
     }
     let sibling = |team: &str| TeamKey::new(&address.tenant, team);
     let key = || address.team_key();
-    let origin = address.lead.clone().map(|lead| Origin { lead, history: address.history.clone() });
+    let founding = address.lead.clone().map(|lead| Founding { lead, history: address.history.clone() });
     let call = |order| Call { principal: address.principal.clone(), key: address.key.clone(), order };
     let view = |view| Response::View(Box::new(view));
     let done = |()| Response::Accepted(Accepted::Done);
     Ok(match operation {
         Operation::Submit(order) => {
-            or_refused(host.call(&key()?, origin.as_ref(), call(order)).await?, Response::Accepted)
+            or_refused(host.call(&key()?, founding.as_ref(), call(order)).await?, Response::Accepted)
         }
-        Operation::Run(order) => or_refused(host.run(&key()?, origin.as_ref(), call(order)).await?, view),
-        Operation::Ask(order) => or_refused(host.ask(&key()?, origin.as_ref(), call(order)).await?, Response::Answer),
+        Operation::Run(order) => or_refused(host.run(&key()?, founding.as_ref(), call(order)).await?, view),
+        Operation::Ask(order) => or_refused(host.ask(&key()?, founding.as_ref(), call(order)).await?, Response::Answer),
         Operation::Outcome(run) => view(host.outcome(&key()?, run).await?),
         Operation::AskStatus(ask) => or_refused(host.look(&key()?, |state| state.answer(ask)).await?, Response::Answer),
         Operation::Wait { members, mode, timeout_ms } => {
@@ -168,7 +168,7 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
         }
         Operation::View => view(host.look(&key()?, |state| state.view(address.team.clone())).await?),
         Operation::Origin => Response::Origin(host.look(&key()?, |state| state.definitions().origin.clone()).await?),
-        Operation::IsHosted => Response::IsHosted(host.is_served(&key()?).await?),
+        Operation::IsServed => Response::IsServed(host.is_served(&key()?).await?),
         Operation::Cursor => match host.store().read(key()?.log()).await?.head() {
             head if head.len == 0 => return Err(Error::UnknownTeam(address.team.clone())),
             head => Response::Cursor(Cursor { epoch: head.epoch, offset: head.len }),

@@ -81,8 +81,8 @@ pub use team_file::{TeamFile, TeamFileError};
 pub use tokio_util::sync::CancellationToken;
 use troupe_actors::Page;
 pub use troupe_actors::{
-    AnyModel, Capacity, Child, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load,
-    Model, Provider, Request, SetupError, Surroundings, Tool, ToolError, Verdict,
+    AnyModel, Capacity, Context, Cursor, Delta, Equipment, Equipped, Error, Guardrail, Item, Listed, Load, Model,
+    Provider, Request, SetupError, Surroundings, Tool, ToolError, Verdict,
 };
 pub use troupe_rules::{
     Answer, Approval, AskEnding, AskId, Budget, CallId, Code, Cost, Event, Failure, Finish, Json, Limits, MemberView,

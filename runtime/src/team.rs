@@ -192,8 +192,8 @@ impl Team {
     }
 
     /// Whether the process that holds the store runs this team. If none does, a write is only recorded.
-    pub async fn is_hosted(&self) -> Result<bool, Error> {
-        Ok(extract!(self.perform(Operation::IsHosted).await?, Response::IsHosted(hosted) => hosted)??)
+    pub async fn is_served(&self) -> Result<bool, Error> {
+        Ok(extract!(self.perform(Operation::IsServed).await?, Response::IsServed(served) => served)??)
     }
 
     /// The feed's present end. Following from it gives only what happens next.

@@ -3,8 +3,8 @@
 use crate::harness::*;
 
 /// Replies to the last question, once with each of these texts.
-fn replying(texts: &'static [&'static str]) -> Step {
-    Step::with(move |request| together(texts.iter().map(|text| reply(&request.ask_ids().pop().unwrap(), text))))
+fn replying(texts: &'static [&'static str]) -> Line {
+    Line::with(move |request| together(texts.iter().map(|text| reply(&request.ask_ids().pop().unwrap(), text))))
 }
 
 fn with_expert(lead: &Scripted, expert: &Scripted) -> Agent {
@@ -111,7 +111,7 @@ async fn a_waiting_parent_gives_way_to_its_childs_question() {
 #[apply(scenario!)]
 async fn a_question_during_the_last_turn_replaces_the_result_only_if_it_leads_to_more_work() {
     type Define = fn(Agent) -> Agent;
-    let cases: [(Define, Reply, Step, Value); 4] = [
+    let cases: [(Define, Reply, Line, Value); 4] = [
         (|it| it, say("RESULT"), say("Yes.").into(), json!("RESULT")),
         (|it| it, say("RESULT"), replying(&["Yes."]), json!("RESULT")),
         (Agent::output::<u32>, call("finish", json!({ "value": 7 })), say("Yes.").into(), json!(7)),

@@ -66,7 +66,7 @@ async fn a_task_can_be_claimed_only_when_its_blockers_are_done_and_updated_only_
 
 #[apply(scenario!)]
 async fn an_ended_members_claims_are_released_and_an_idle_ones_are_kept() {
-    for (ending, code) in [(Step::from(rejected("No.")), "claimed"), (end().into(), "already_claimed")] {
+    for (ending, code) in [(Line::from(rejected("No.")), "claimed"), (end().into(), "already_claimed")] {
         let lead = script![together([create(&[]), delegate(&["worker"])]), claim(1), end()];
         completes(on_board(&lead, &script![claim(1), ending])).await;
         assert_eq!(lead.last().codes()[3], code);

@@ -12,7 +12,7 @@ fn costly(replies: impl IntoIterator<Item = Reply>) -> Scripted {
 }
 
 /// A model whose turns cost next to nothing.
-fn cheap(steps: impl IntoIterator<Item = impl Into<Step>>) -> Scripted {
+fn cheap(steps: impl IntoIterator<Item = impl Into<Line>>) -> Scripted {
     Scripted::new(steps).max_output_tokens(10).price(Price::per_million(0.0, 0.0))
 }
 

@@ -70,7 +70,7 @@ async fn a_member_cancels_only_its_own_children_and_only_once() {
 
 #[apply(scenario!)]
 async fn a_cancel_needs_no_room_in_a_mailbox_and_spares_the_siblings() {
-    let (gate, deaf) = (Gate::new(), script![Step::hang()]);
+    let (gate, deaf) = (Gate::new(), script![Line::hang()]);
     let agents = [Agent::new("deaf", &deaf), Agent::new("sibling", &script![after(&gate, end())])];
     let lead = Agent::new("lead", &script![delegate(&["deaf", "sibling"]), end()]).starts(agents);
     let stage = Stage::begin(Lead::new(lead).limits(Limits::new().mailbox(1))).await;

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::harness::*;
 
 /// Fails with each of `errors` in turn, and then answers.
-fn failing(errors: impl IntoIterator<Item = ModelError>) -> Step {
+fn failing(errors: impl IntoIterator<Item = ModelError>) -> Line {
     let (errors, attempts) = (Vec::from_iter(errors), AtomicUsize::new(0));
-    Step::with(move |_| errors.get(attempts.fetch_add(1, Ordering::SeqCst)).cloned().map_or(end().into(), Step::from))
+    Line::with(move |_| errors.get(attempts.fetch_add(1, Ordering::SeqCst)).cloned().map_or(end().into(), Line::from))
 }
 
-fn with_retries(retries: u32, step: impl Into<Step>) -> Scripted {
+fn with_retries(retries: u32, step: impl Into<Line>) -> Scripted {
     let mut info = ModelInfo::new("flaky");
     info.retries = retries;
     Scripted::new([step]).described(info)
@@ -109,7 +109,7 @@ async fn the_count_of_retries_and_their_pause_outlive_every_crash() {
 
 #[apply(scenario!)]
 async fn a_fallback_takes_over_once_the_retries_are_spent() {
-    let model = with_retries(0, passing("Down.")).falling_back_to(script![say("SPARE")]);
+    let model = with_retries(0, passing("Down.")).fallback(script![say("SPARE")]);
     assert_eq!((report_of(&model).await["output"].take(), model.calls()), (json!("SPARE"), 1));
 }
 

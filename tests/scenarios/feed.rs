@@ -99,7 +99,7 @@ async fn a_cursor_into_a_replaced_log_gets_one_restart_and_then_the_whole_new_ep
 async fn readers_that_never_read_hold_nobody_up_and_keep_only_the_last_deltas() {
     const PIECES: u64 = 50_000;
     let gate = Gate::new();
-    let writing = Step::with(|request| {
+    let writing = Line::with(|request| {
         (1..PIECES).for_each(|_| request.stream("word "));
         end()
     });
@@ -122,7 +122,7 @@ async fn deltas_name_their_member_and_attempt_and_a_guarded_member_streams_nothi
     impl Guardrail for Lenient {}
     let worker = Scripted::with(|request| {
         if request.times("garbled") > 0 {
-            return Step::from(say("Whole."));
+            return Line::from(say("Whole."));
         }
         request.stream("Hal");
         ModelError::new(ModelErrorKind::Slip, "garbled").into()

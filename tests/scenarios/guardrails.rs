@@ -135,7 +135,7 @@ async fn a_result_or_an_error_that_is_rewritten_or_stopped_is_never_stored() {
 #[apply(scenario!)]
 async fn the_teams_guardrail_sees_planning_workers_and_summaries() {
     let planner = Scripted::with(|request| match request.purpose() {
-        Purpose::Summary => Step::from(say("GIST SECRET")),
+        Purpose::Summary => Line::from(say("GIST SECRET")),
         Purpose::Work if request.times("GIST") > 0 => end().into(),
         Purpose::Work if request.replies() == 0 => {
             call("plan", json!({ "tasks": [{ "angle": "cost", "focus": "Look." }] })).into()

@@ -187,8 +187,8 @@ async fn pruning_takes_only_what_it_was_asked_to() {
     let model = Scripted::with(|request| match request.messages().last().unwrap().text() {
         text if text.contains("PARK") => use_tool("deploy").into(),
         text if text.contains("FAIL") => rejected("no").into(),
-        text if text.contains("HANG") => Step::hang(),
-        _ => Step::from(end()),
+        text if text.contains("HANG") => Line::hang(),
+        _ => Line::from(end()),
     });
     let Stage { runtime, clock, .. } =
         Stage::new(Agent::new("lead", &model).tool(probe.tool("deploy").needs_approval())).await;

@@ -11,7 +11,7 @@ fn relay() -> Scripted {
         None => say(request.codes().remove(0)),
     };
     let pass_up = |request: &Request| say(request.result()["finished"][0]["output"].as_str().unwrap());
-    script![start("specialist"), Step::with(wait_or_give_up), Step::with(pass_up)]
+    script![start("specialist"), Line::with(wait_or_give_up), Line::with(pass_up)]
 }
 
 #[apply(scenario!)]
@@ -96,7 +96,7 @@ async fn only_members_with_work_count_against_the_active_cap() {
     let revive_then_start = together([send("worker-1", "More."), start("worker"), start("worker")]);
     let lead = Scripted::new(one_by_one.chain([revive_then_start, end()]));
     let worker = Scripted::with(|request| match request.task() {
-        "3" | "7" => Step::from(rejected("Broken.")),
+        "3" | "7" => Line::from(rejected("Broken.")),
         _ => end().into(),
     });
     let agent = Agent::new("lead", &lead).starts([Agent::new("worker", &worker)]);

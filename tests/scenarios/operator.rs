@@ -62,7 +62,7 @@ async fn a_wait_gives_typed_reports_that_the_parent_still_gets() {
 #[apply(scenario!)]
 async fn a_question_ends_by_a_timeout_the_end_of_its_member_or_a_cancel() {
     for ending in [AskEnding::TimedOut, AskEnding::MemberEnded, AskEnding::Cancelled] {
-        let stage = Stage::new(over(&script![Step::hang()])).await;
+        let stage = Stage::new(over(&script![Line::hang()])).await;
         stage.team.start(work()).await.accepted();
         let end_it = async {
             stage.until_logged(1, "ask_opened").await;
@@ -79,7 +79,7 @@ async fn a_question_ends_by_a_timeout_the_end_of_its_member_or_a_cancel() {
 
 #[apply(scenario!)]
 async fn a_refusal_is_a_value_and_records_nothing() {
-    let stage = Stage::new(Lead::new(over(&script![Step::hang()])).limits(Limits::new().max_instances(3))).await;
+    let stage = Stage::new(Lead::new(over(&script![Line::hang()])).limits(Limits::new().max_instances(3))).await;
     let team = &stage.team;
     for _ in 0..2 {
         team.start(work()).await.accepted();

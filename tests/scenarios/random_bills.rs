@@ -13,7 +13,7 @@ use crate::harness::*;
 const AGENTS: [&str; 3] = ["lead", "manager", "worker"];
 
 /// One request as the provider bills it, whether or not its answer ever arrives.
-struct Line {
+struct Charge {
     member: String,
     tokens: u64,
     microdollars: u64,
@@ -22,7 +22,7 @@ struct Line {
 /// What the models of one team share.
 struct Books {
     rng: Rng,
-    lines: Vec<Line>,
+    lines: Vec<Charge>,
     crashes_left: u32,
     /// Names a member whose request has been billed, and hangs until something is killed.
     hung: mpsc::UnboundedSender<String>,
@@ -47,18 +47,18 @@ impl Provider {
         let (cached_input, output) = (books.rng.u64(0..=input), books.rng.u64(1..cap * 2).min(cap));
         let counts = [input - cached_input, cached_input, output];
         let microdollars = counts.iter().zip(self.rates).map(|(count, rate)| count * rate).sum();
-        books.lines.push(Line { member: request.member().into(), tokens: input + output, microdollars });
+        books.lines.push(Charge { member: request.member().into(), tokens: input + output, microdollars });
         Tokens { input, cached_input, output }
     }
 
-    fn choose(&self, request: &Request) -> Step {
+    fn choose(&self, request: &Request) -> Line {
         let books = &mut *self.books.lock();
         let (tokens, rng) = (self.bill(books, request), &mut books.rng);
         let reply = match rng.u32(0..20) {
             0..3 if books.crashes_left > 0 => {
                 books.crashes_left -= 1;
                 books.hung.send(request.member().into()).unwrap();
-                return Step::hang();
+                return Line::hang();
             }
             3 => {
                 let cost = if rng.bool() { Cost::Unknown } else { Cost::Counted(tokens) };
@@ -133,7 +133,7 @@ fn is_under(view: &TeamView, member: &str, root: &str) -> bool {
     member == root || view.member(member).unwrap().parent.as_ref().is_some_and(|parent| is_under(view, parent, root))
 }
 
-fn check(seed: u64, view: &TeamView, feed: &[Item], lines: &[Line], budgets: [Budget; 3]) {
+fn check(seed: u64, view: &TeamView, feed: &[Item], lines: &[Charge], budgets: [Budget; 3]) {
     for member in &view.members {
         let (name, total) = (&*member.name, member.total);
         let billed = || lines.iter().filter(|line| is_under(view, &line.member, name));

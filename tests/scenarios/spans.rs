@@ -139,7 +139,7 @@ fn model(name: &str, model: Scripted) -> Scripted {
 #[apply(scenario!)]
 async fn turns_and_tools_run_under_their_member_its_ancestors_and_the_run() {
     let traced = |reply: Reply| {
-        Step::with(move |_| {
+        Line::with(move |_| {
             tracing::info!("in a model");
             reply.clone()
         })
@@ -176,7 +176,7 @@ fn troubled() -> Agent {
     let dig = call("dig", json!({ "at": "SECRET" }));
     let calls = together([dig, use_tool("SECRET"), send("nobody", "SECRET"), delegate(&["worker"])]);
     let once = Mutex::new(Some(passing("SECRET outage")));
-    let first = Step::with(move |_| once.lock().take().map_or_else(|| Step::from(calls.clone()), Step::from));
+    let first = Line::with(move |_| once.lock().take().map_or_else(|| Line::from(calls.clone()), Line::from));
     let worker = Agent::new("worker", &model("small", script![rejected("SECRET refused")]));
     Agent::new("lead", &model("big", script![first, say("SECRET end")]))
         .instructions("SECRET orders")

@@ -50,7 +50,7 @@ async fn a_specialist_has_only_what_was_chosen_whatever_crashes() {
 #[apply(scenario!)]
 async fn the_starter_is_told_the_choices_and_by_default_gives_every_tool_and_the_first_model() {
     let (quick, lead) = (script![end()], script![start("expert"), end()]);
-    completes(Agent::new("lead", &lead).starts([specialist(&quick, &script![Step::hang()], &Probe::new())])).await;
+    completes(Agent::new("lead", &lead).starts([specialist(&quick, &script![Line::hang()], &Probe::new())])).await;
 
     assert_eq!(quick.last().tool_names()[..2], ["read", "search"]);
     assert_has(lead.last().instructions(), &["[read, search]", "[quick, strong]"]);

@@ -9,7 +9,7 @@ fn create(id: &str, execution: &str, tools: &[&str]) -> Reply {
 }
 
 /// A lead that takes these steps, whose sub-agents take those. The last of each repeats.
-fn family<const L: usize, const C: usize>(lead: [Step; L], child: [Step; C], probe: &Probe) -> (Agent, Scripted) {
+fn family<const L: usize, const C: usize>(lead: [Line; L], child: [Line; C], probe: &Probe) -> (Agent, Scripted) {
     let model = Scripted::with(move |request| {
         let steps = if request.member() == "lead" { &lead[..] } else { &child[..] };
         steps[request.replies().min(steps.len() - 1)].clone()
@@ -19,7 +19,7 @@ fn family<const L: usize, const C: usize>(lead: [Step; L], child: [Step; C], pro
 }
 
 macro_rules! steps {
-    ($($step:expr),+) => { [$(Step::from($step)),+] };
+    ($($step:expr),+) => { [$(Line::from($step)),+] };
 }
 
 #[apply(scenario!)]

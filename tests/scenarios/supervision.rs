@@ -5,7 +5,7 @@ use crate::harness::*;
 const LEVELS: [&str; 4] = ["lead", "a-1", "b-1", "c-1"];
 
 /// A chain three deep below the lead. Each level but the last starts the next, and then each takes `step`.
-fn chain(step: &Step, probe: &Probe) -> (Agent, Scripted) {
+fn chain(step: &Line, probe: &Probe) -> (Agent, Scripted) {
     let step = step.clone();
     let model = Scripted::with(move |request| {
         let below = ["a", "b", "c"].get(LEVELS.iter().position(|name| *name == request.member()).unwrap());
@@ -87,7 +87,7 @@ async fn a_model_that_always_panics_ends_its_member_with_crash_loop() {
 
 #[apply(scenario!)]
 async fn a_members_own_crashes_are_counted_durably_and_no_others() {
-    let mut stage = Stage::begin(over(&script![Step::hang()])).await;
+    let mut stage = Stage::begin(over(&script![Line::hang()])).await;
     stage.until_is("worker-1", Status::Running).await;
     for _ in 0..3 {
         stage.kill("worker-1").await;

@@ -10,7 +10,7 @@ fn costing(reply: Reply) -> Reply {
 async fn each_way_of_stopping_short_has_its_own_reason_with_the_last_text_and_the_usage() {
     let (gate, mut partial) = (Gate::new(), costing(use_tool("look")));
     partial.text = "PARTIAL".into();
-    let agent = |name, then: Step| {
+    let agent = |name, then: Line| {
         let model = script![partial.clone(), then].max_output_tokens(100_000);
         Agent::new(name, &model).tool(Probe::new().tool("look"))
     };

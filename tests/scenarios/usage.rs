@@ -71,7 +71,7 @@ async fn usage_is_added_at_each_request_and_keeps_failed_members_and_summaries_t
     let manager = Agent::new("manager", &script![costing(delegate(&["worker"]), 100), costing(end(), 0)]);
     // The lead's second request overflows, and so its conversation is summarised.
     let lead = Scripted::with(move |request| match request.purpose() {
-        Purpose::Summary => Step::from(costing(say("GIST"), 5)),
+        Purpose::Summary => Line::from(costing(say("GIST"), 5)),
         Purpose::Work if request.times("GIST") > 0 => costing(end(), 0).into(),
         Purpose::Work if request.replies() == 0 => costing(delegate(&["manager"]), 10).into(),
         Purpose::Work => ModelError::new(ModelErrorKind::Overflow { context_tokens: None }, "too long").into(),

@@ -71,7 +71,7 @@ async fn an_ask_and_a_wait_in_one_reply_time_out_together() {
 #[apply(scenario!)]
 async fn a_wait_gives_way_to_the_operator_but_not_to_a_members_message() {
     let lead = script![delegate(&["chatty"]), cancel("chatty-1"), end()];
-    let chatty = Agent::new("chatty", &script![send("lead", "NOTE"), Step::hang()]);
+    let chatty = Agent::new("chatty", &script![send("lead", "NOTE"), Line::hang()]);
     let stage = Stage::begin(Agent::new("lead", &lead).starts([chatty])).await;
     assert_eq!(stage.until(|view| view.members[0].mailbox == 1).await.statuses(["lead"]), [Status::Waiting]);
     stage.team.send("lead", "STOP").await.accepted();
@@ -111,7 +111,7 @@ async fn a_wait_or_a_monitor_that_makes_no_sense_is_refused() {
 
 #[apply(scenario!)]
 async fn a_monitor_brings_one_notice_however_the_member_ends_and_whatever_crashes() {
-    for (ending, status) in [(Step::from(say("NEWS")), "completed"), (rejected("NEWS").into(), "failed")] {
+    for (ending, status) in [(Line::from(say("NEWS")), "completed"), (rejected("NEWS").into(), "failed")] {
         let gate = Gate::new();
         let watcher = script![together([monitor("builder-1"), monitor("builder-1")]), end()];
         let agents = [Agent::new("builder", &script![after(&gate, ending)]), Agent::new("watcher", &watcher)];

@@ -93,7 +93,6 @@ impl Budget {
     }
 
     /// The name of a part that is set to zero, which no budget may have.
-    #[doc(hidden)]
     pub fn zero_part(&self) -> Option<&'static str> {
         self.parts(Usage::default(), Millis(0)).find(|part| part.limit == 0).map(|part| part.name)
     }

@@ -50,9 +50,18 @@ impl Definitions {
         agent.tools.iter().filter(|tool| !tool.is_in(&self.deny)).map(|tool| &tool.spec.name)
     }
 
-    /// A model with no price that `agent`, or any agent under it, could use.
+    /// The part of a budget over `agent` that can't be used, and why.
     #[doc(hidden)]
-    pub fn unpriced_under<'a>(&'a self, agent: &'a AgentDef) -> Option<&'a ModelInfo> {
+    pub fn budget_fault(&self, agent: &AgentDef, budget: Budget) -> Option<(&'static str, String)> {
+        if let Some(part) = budget.zero_part() {
+            return Some((part, format!("the budget's `{part}` must be positive")));
+        }
+        let model = budget.usd.and_then(|_| self.unpriced_under(agent))?;
+        Some(("usd", format!("a `usd` budget needs a price for the model `{}`; set its `price`", model.name)))
+    }
+
+    /// A model with no price that `agent`, or any agent under it, could use.
+    fn unpriced_under<'a>(&'a self, agent: &'a AgentDef) -> Option<&'a ModelInfo> {
         let mut unreached: foldhash::HashMap<_, _> = self.agents.iter().map(|agent| (&agent.name, agent)).collect();
         let (mut reached, mut next) = (vec![agent], 0);
         while let Some(&agent) = reached.get(next) {

@@ -33,7 +33,7 @@ mod usage;
 pub use audit::{Audit, Violation};
 pub use budget::Budget;
 pub use command::{Accepted, Call, Command, Order, Outcome, Start, Started, WaitMode};
-pub use conversation::{Conversation, read_output};
+pub use conversation::{Conversation, ReadOutput};
 pub use decide::Team;
 pub use definition::{
     AgentDef, Choice, Definitions, FanOut, ModelChoice, OnFailure, Role, StartTools, SubAgents, ToolDef, listed,
@@ -57,5 +57,7 @@ pub use usage::{Price, Tokens, Usage, Usd};
 
 /// The sender of mail from outside the team. No agent or member may have this name.
 pub const OPERATOR: &str = "operator";
+/// How the error result of a call begins, if its member has no such tool.
+pub const NO_SUCH_TOOL: &str = "there is no tool named";
 /// The sender of the runtime's own notices. No member can have this name, since no name holds a bracket.
 const RUNTIME: &str = "(runtime)";

@@ -18,7 +18,7 @@ const AT_ONCE: usize = 64;
 #[must_use]
 pub struct Prune {
     /// How long a team must have stood as it does.
-    pub age: Millis,
+    pub age_ms: Millis,
     /// Whether parked and stopped teams go too.
     pub unfinished: bool,
     /// Whether it reaches past the caller's own tenant.
@@ -41,7 +41,7 @@ pub struct Pruned {
 impl Prune {
     /// The caller's teams whose last run completed or was cancelled at least `age` ago.
     pub fn older_than(age: Duration) -> Self {
-        Self { age: age.into(), unfinished: false, all_tenants: false, dry_run: false }
+        Self { age_ms: age.into(), unfinished: false, all_tenants: false, dry_run: false }
     }
 
     /// Sets whether parked and stopped teams go too.
@@ -61,7 +61,7 @@ impl Prune {
 
     pub(super) fn takes(&self, team: &Listed, now: Millis) -> bool {
         let at_rest = team.status.has_ended() || (self.unfinished && team.status != RunStatus::Running);
-        at_rest && now.since(team.at) >= self.age
+        at_rest && now.since(team.at) >= self.age_ms
     }
 }
 

@@ -136,10 +136,10 @@ pub(super) async fn surely<T>(
 
 /// Whether the team has work that nothing is doing.
 async fn needs_resume(team: &Team) -> Result<bool, Error> {
-    let is_hosted = team.is_hosted().await?;
+    let is_served = team.is_served().await?;
     Ok(match team.view().await?.status {
         RunStatus::Completed | RunStatus::Cancelled => false,
-        RunStatus::Running | RunStatus::Parked => !is_hosted,
+        RunStatus::Running | RunStatus::Parked => !is_served,
         RunStatus::Failed | RunStatus::BudgetExhausted => true,
     })
 }

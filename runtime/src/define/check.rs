@@ -146,16 +146,7 @@ fn spawn_tools(agent: &AgentDef) -> impl Iterator<Item = String> {
 }
 
 fn budget(all: &Definitions, agent: &AgentDef, budget: Budget) -> Checked {
-    if let Some(part) = budget.zero_part() {
-        return Err(at(["budget", part], format!("the budget's `{part}` must be positive")));
-    }
-    match budget.usd.and_then(|_| all.unpriced_under(agent)) {
-        Some(model) => Err(at(
-            ["budget", "usd"],
-            format!("a `usd` budget needs a price for the model `{}`; set its `price`", model.name),
-        )),
-        None => Ok(()),
-    }
+    all.budget_fault(agent, budget).map_or(Ok(()), |(part, why)| Err(at(["budget", part], why)))
 }
 
 /// A pattern that means no tool is a mistake that would leave the tool that was meant unguarded.

@@ -146,19 +146,19 @@ impl Lead {
             }
         }
         check::definitions(&definitions)?;
-        let guarded = |(kit, agent)| Arc::new(Kit { guards: open_guards(&definitions, agent), ..kit });
-        let kits = kits.into_iter().zip(&definitions.agents).map(guarded).collect();
+        let with_patterns = |(kit, agent)| Arc::new(Kit { patterns: open_patterns(&definitions, agent), ..kit });
+        let kits = kits.into_iter().zip(&definitions.agents).map(with_patterns).collect();
         Ok(troupe_actors::Lead { definitions: Arc::new(definitions.measured()), kits })
     }
 }
 
 /// The entries of `approve` and `deny` that bind `agent`, and mean no tool that is known before a set-up.
-fn open_guards(all: &Definitions, agent: &AgentDef) -> Vec<Text> {
-    let known = |guard: &Text| {
-        all.agents.iter().flat_map(|agent| &agent.tools).any(|tool| tool.is_in(std::slice::from_ref(guard)))
+fn open_patterns(all: &Definitions, agent: &AgentDef) -> Vec<Text> {
+    let known = |pattern: &Text| {
+        all.agents.iter().flat_map(|agent| &agent.tools).any(|tool| tool.is_in(std::slice::from_ref(pattern)))
     };
-    let guards = agent.approve.iter().chain(&all.approve).chain(&all.deny);
-    guards.filter(|guard| agent.sets_up && !known(guard)).cloned().collect()
+    let patterns = agent.approve.iter().chain(&all.approve).chain(&all.deny);
+    patterns.filter(|pattern| agent.sets_up && !known(pattern)).cloned().collect()
 }
 
 /// Parts an agent into what is logged and what is code.

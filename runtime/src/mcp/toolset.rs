@@ -77,12 +77,12 @@ impl Equipment for McpTools {
         })
     }
 
-    fn check_guards<'a>(&'a self, guards: &'a [Text]) -> BoxFuture<'a, Result<(), ToolError>> {
+    fn check_patterns<'a>(&'a self, patterns: &'a [Text]) -> BoxFuture<'a, Result<(), ToolError>> {
         Box::pin(async move {
             let (_, connection) = self.server.connect().await?;
             let stems = [format!("{}.", self.name()), format!("{}__", self.name())];
-            let mut ours = guards.iter().filter(|guard| stems.iter().any(|stem| guard.starts_with(stem)));
-            ours.try_for_each(|guard| self.require(&connection, guard, "`approve` or `deny`"))
+            let mut ours = patterns.iter().filter(|pattern| stems.iter().any(|stem| pattern.starts_with(stem)));
+            ours.try_for_each(|pattern| self.require(&connection, pattern, "`approve` or `deny`"))
         })
     }
 

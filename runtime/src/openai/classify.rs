@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{CapField, quirks::Quirk, refusal::Refusal};
+use super::{CapField, quirks::Quirk, rejection::Rejection};
 
 /// What an error means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +109,7 @@ const TABLE: &[(&[Sign], Meaning)] = &[
 ];
 
 /// Every meaning that fits, best first. There are several when an error names more than one field.
-pub(super) fn meanings<'a>(refusal: &'a Refusal, overflow_patterns: &'a [String]) -> impl Iterator<Item = Meaning> {
+pub(super) fn meanings<'a>(refusal: &'a Rejection, overflow_patterns: &'a [String]) -> impl Iterator<Item = Meaning> {
     let says = |phrase: &&str| refusal.facts.contains(phrase);
     let shows = move |sign: &Sign| match sign {
         Status(range) => refusal.status.is_some_and(|status| range.contains(&status)),

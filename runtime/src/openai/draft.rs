@@ -4,7 +4,7 @@ use serde_json::Value;
 use troupe_actors::Request;
 use troupe_rules::{Cost, Finish, Reasoning, Reply, Text, Tokens, ToolCall, size::REPLY_BYTES};
 
-use super::{failure::Failure, refusal::Refusal};
+use super::{failure::Failure, rejection::Rejection};
 
 /// Reads one API's events. A field that is missing, null or of an unexpected type counts as absent.
 pub(super) trait Reader: Default + Send {
@@ -62,7 +62,7 @@ impl<'a> Draft<'a> {
         match reason.to_ascii_lowercase().as_str() {
             "" => {}
             "error" | "failed" | "cancelled" | "abort" | "network_error" | "insufficient_system_resource" => {
-                return Err(Refusal::of_text(&format!("the reply ended with the reason \"{reason}\"")).into());
+                return Err(Rejection::of_text(&format!("the reply ended with the reason \"{reason}\"")).into());
             }
             // A closing event may say `stop` after the one that told the truth.
             "stop" if self.is_finished() => {}

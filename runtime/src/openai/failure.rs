@@ -9,7 +9,7 @@ use super::{
     Inner,
     classify::{Meaning, meanings},
     quirks::Quirks,
-    refusal::{Refusal, page_title},
+    rejection::{Rejection, page_title},
 };
 
 /// How long a server that has never answered is tried for. It is more likely mistyped than restarting.
@@ -38,7 +38,7 @@ pub(super) enum Failure {
     NotTheApi(String),
     /// The model meant to call a tool, but no call came.
     LostCall(Cost),
-    Refused(Box<Refusal>),
+    Refused(Box<Rejection>),
 }
 
 impl Failure {
@@ -55,8 +55,8 @@ impl Failure {
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<Rejection> for Failure {
+    fn from(refusal: Rejection) -> Self {
         Self::Refused(Box::new(refusal))
     }
 }
@@ -107,7 +107,7 @@ impl Inner {
         }
     }
 
-    fn explain_refusal(&self, refusal: &Refusal, sent: Quirks) -> ModelError {
+    fn explain_refusal(&self, refusal: &Rejection, sent: Quirks) -> ModelError {
         self.contact.made();
         let (meaning, learnt) = self.understand(refusal, sent);
         let (kind, fix) = match (meaning, learnt) {
@@ -149,7 +149,7 @@ impl Inner {
     }
 
     /// What a refusal means, and the setting that was learnt from it.
-    fn understand(&self, refusal: &Refusal, sent: Quirks) -> (Meaning, Option<&'static str>) {
+    fn understand(&self, refusal: &Rejection, sent: Quirks) -> (Meaning, Option<&'static str>) {
         let mut found = meanings(refusal, &self.settings.overflow_patterns).peekable();
         let best = found.peek().copied().unwrap_or(Meaning::Rejected);
         let mut disliked = found.map_while(|meaning| match meaning {

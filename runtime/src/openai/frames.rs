@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 use troupe_rules::size::REPLY_BYTES;
 
-use super::{failure::Failure, refusal::Refusal};
+use super::{failure::Failure, rejection::Rejection};
 
 /// How much of an error's body is read.
 const ERROR_BYTES: usize = 256 << 10;
@@ -58,7 +58,7 @@ impl Frames {
             let data = self.data().await?;
             if !data.is_empty() {
                 let event = serde_json::from_str(&data).map_err(|_| Failure::Garbled(data))?;
-                return Refusal::within(&event).map_or(Ok(Some(event)), |refusal| Err(refusal.into()));
+                return Rejection::within(&event).map_or(Ok(Some(event)), |rejection| Err(rejection.into()));
             }
         }
         Ok(None)
@@ -87,7 +87,7 @@ impl Frames {
             match line.split_once(':').map_or((line, ""), |(field, value)| (field, value.trim_ascii())) {
                 ("", _) if line.is_empty() && !data.is_empty() => break,
                 ("", _) => continue,
-                ("error", value) => return Err(Refusal::of_text(value).into()),
+                ("error", value) => return Err(Rejection::of_text(value).into()),
                 ("event", name) => is_error = name == "error",
                 ("id" | "retry", _) => {}
                 ("data", "[DONE]") => {
@@ -101,12 +101,12 @@ impl Frames {
                     break;
                 }
                 // An error may be written into a stream with no framing at all.
-                _ if line.starts_with('{') => return Err(Refusal::of_text(line).into()),
+                _ if line.starts_with('{') => return Err(Rejection::of_text(line).into()),
                 _ => {}
             }
             self.state = State::Streaming;
         }
-        if is_error { Err(Refusal::of_text(&data).into()) } else { Ok(data.replace('\r', " ")) }
+        if is_error { Err(Rejection::of_text(&data).into()) } else { Ok(data.replace('\r', " ")) }
     }
 
     /// The whole of a body that is not a stream, whatever was asked for and whatever its content type says.

@@ -21,7 +21,7 @@ mod endpoints;
 mod failure;
 mod frames;
 mod quirks;
-mod refusal;
+mod rejection;
 mod responses;
 mod settings;
 mod target;
@@ -40,7 +40,7 @@ use tokio::time::timeout;
 use troupe_actors::{AnyModel, Model, Provider, Request};
 use troupe_rules::{ModelError, ModelErrorKind, ModelInfo, Reply, Text};
 
-pub(crate) use self::settings::duration;
+pub(crate) use self::settings::{Settings, duration};
 use self::{
     body::{Body, Style},
     draft::{Draft, Reader},
@@ -53,7 +53,7 @@ use self::{
 pub use self::{
     builder::Builder,
     endpoints::Endpoints,
-    settings::{Api, CapField, Settings, SettingsError},
+    settings::{Api, CapField, SettingsError},
 };
 
 /// A model on OpenAI, or on any server that speaks its API.

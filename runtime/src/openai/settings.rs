@@ -14,22 +14,21 @@ macro_rules! settings {
         /// One `[models.NAME]` table of a team file. Convert it to a [`Builder`] to make the model.
         #[derive(Clone, Default, Deserialize)]
         #[serde(deny_unknown_fields)]
-        #[non_exhaustive]
-        pub struct Settings {
+        pub(crate) struct Settings {
             /// The model's name on its server.
-            pub name: String,
+            pub(crate) name: String,
             /// The entry to use once the retries are spent. Whoever reads the file gives it to [`Builder::fallback`].
-            pub fallback: Option<String>,
+            pub(crate) fallback: Option<String>,
             /// Extra request headers. Their values are kept as secret as the key.
             #[serde(default)]
-            pub headers: BTreeMap<String, String>,
+            pub(crate) headers: BTreeMap<String, String>,
             /// Extra fields of the request body.
             #[serde(default)]
-            pub body: Map<String, Value>,
+            pub(crate) body: Map<String, Value>,
             /// Further phrases, in any case, that mark an error as a full context window.
             #[serde(default)]
-            pub overflow_patterns: Vec<String>,
-            $($(#[doc = $doc])+ #[serde(default)] $(#[serde($serde)])? pub $name: Option<$stored>,)+
+            pub(crate) overflow_patterns: Vec<String>,
+            $($(#[doc = $doc])+ #[serde(default)] $(#[serde($serde)])? pub(crate) $name: Option<$stored>,)+
         }
 
         impl Builder {
@@ -152,12 +151,12 @@ const OWN_FIELDS: &[&str] = &[
 
 impl Settings {
     /// The defaults for the model that its server knows as `name`.
-    pub fn new(name: impl Into<String>) -> Self {
+    pub(crate) fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
     }
 
     /// The defaults for the model named by `TROUPE_MODEL`.
-    pub fn from_env() -> Result<Self, SettingsError> {
+    pub(crate) fn from_env() -> Result<Self, SettingsError> {
         let fix = "no model is chosen: set TROUPE_MODEL to a model's name, and OPENAI_BASE_URL unless it is OpenAI's";
         variable("TROUPE_MODEL").map(Self::new).ok_or_else(|| SettingsError::new("name", fix))
     }

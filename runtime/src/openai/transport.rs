@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::IgnoredAny};
 use tokio::time::timeout;
 
-use super::{connections::Connections, failure::Failure, frames::Frames, refusal::Refusal, target::Target};
+use super::{connections::Connections, failure::Failure, frames::Frames, rejection::Rejection, target::Target};
 use crate::http_client::root_cause;
 
 /// How a model's requests travel.
@@ -65,7 +65,7 @@ impl Attempt {
         let frames = Frames::new(response, self.idle_limit, self.max_output_tokens);
         match refused {
             Some((status, headers)) => {
-                Err(Failure::from(Refusal::of_response(status, &headers, &frames.into_excerpt().await)).into())
+                Err(Failure::from(Rejection::of_response(status, &headers, &frames.into_excerpt().await)).into())
             }
             None => {
                 *self.reply.lock() = Some(frames);

@@ -17,14 +17,14 @@ use crate::{
     Agent, Code, Cursor, Delta, Error, Item, Model, ModelError, ModelInfo, OpenOptions, Reply, Runtime, Store,
     StoreError, Team,
     api::Operation,
-    testing::{self, Gate, Scripted, Step},
+    testing::{self, Gate, Line, Scripted},
 };
 
 async fn in_time(test: impl Future<Output = ()>) {
     tokio::time::timeout(Duration::from_secs(25), test).await.expect("the test hung");
 }
 
-async fn hold(dir: &Path, step: impl Into<Step>) -> (Runtime, Team) {
+async fn hold(dir: &Path, step: impl Into<Line>) -> (Runtime, Team) {
     let lead = Agent::new("lead", &Scripted::new([step.into()]));
     let runtime = Runtime::builder().lead(lead).socket().open(dir).await.unwrap();
     let team = runtime.team("lead", "t").await.unwrap();
@@ -48,7 +48,7 @@ async fn calls_and_their_typed_errors_cross_a_private_socket_on_a_long_path() {
         assert_eq!(team.run("Go.").await.unwrap(), local.view().await.unwrap());
         assert_eq!(feed(&team).await, feed(&local).await);
         assert_eq!(team.cursor().await.unwrap(), feed(&local).await.pop().unwrap().cursor);
-        assert!(team.is_hosted().await.unwrap());
+        assert!(team.is_served().await.unwrap());
         assert_eq!(team.send("ghost", "Hi.").await.unwrap().unwrap_err().code, Code::UnknownMember);
         assert!(matches!(remote.existing("u").cursor().await, Err(Error::UnknownTeam(name)) if &*name == "u"));
         assert!(matches!(team.log("ghost").await, Err(Error::Refused(it)) if it.code == Code::UnknownMember));
@@ -62,7 +62,7 @@ async fn calls_and_their_typed_errors_cross_a_private_socket_on_a_long_path() {
 async fn a_killed_holder_leaves_a_write_unknown_and_a_follower_goes_on_with_the_next() {
     in_time(async {
         let (dir, gate) = (tempdir().unwrap(), Gate::new());
-        let (holder, _) = hold(dir.path(), Step::after(&gate, Reply::say("Lost."))).await;
+        let (holder, _) = hold(dir.path(), Line::after(&gate, Reply::say("Lost."))).await;
         let team = Runtime::connect(dir.path()).await.unwrap().team("lead", "t").await.unwrap();
         let keyed = team.with_key("once");
         let (lost, (follower, ())) = tokio::join!(keyed.run("Go."), async {
@@ -152,7 +152,7 @@ async fn visitors_at_once_each_record_their_write_once_and_run_nothing() {
         try_join_all(visits).await.unwrap();
         let team = Runtime::connect(dir.path()).await.unwrap().existing("t");
         let view = team.view().await.unwrap();
-        assert_eq!((view.members[0].mailbox, view.usage.turns, team.is_hosted().await.unwrap()), (8, 1, false));
+        assert_eq!((view.members[0].mailbox, view.usage.turns, team.is_served().await.unwrap()), (8, 1, false));
     })
     .await;
 }

@@ -29,7 +29,7 @@ pub use self::{
     faulty::Fault,
     gate::Gate,
     harness::{Breach, Harness},
-    scripted::{Scripted, Step},
+    scripted::{Line, Scripted},
     sweep::{Sweep, Swept},
 };
 use crate::{Runtime, Team, api::Link};

@@ -9,7 +9,7 @@ use crate::{AnyModel, Message, Model, ModelError, ModelInfo, Price, Reply, Reque
 
 /// What a [`Scripted`] model does with one request. A [`Reply`] or a [`ModelError`] converts to one.
 #[derive(Clone)]
-pub struct Step {
+pub struct Line {
     act: Act,
     gates: Vec<Gate>,
 }
@@ -17,20 +17,20 @@ pub struct Step {
 #[derive(Clone)]
 enum Act {
     Answer(Result<Reply, ModelError>),
-    Choose(Arc<dyn Fn(&Request) -> Step + Send + Sync>),
+    Choose(Arc<dyn Fn(&Request) -> Line + Send + Sync>),
 }
 
-impl Step {
-    /// A step that is chosen by looking at the request.
-    pub fn with<S: Into<Step>>(choose: impl Fn(&Request) -> S + Send + Sync + 'static) -> Self {
+impl Line {
+    /// A line that is chosen by looking at the request.
+    pub fn with<S: Into<Line>>(choose: impl Fn(&Request) -> S + Send + Sync + 'static) -> Self {
         Self { act: Act::Choose(Arc::new(move |request| choose(request).into())), gates: Vec::new() }
     }
 
-    /// A step that waits at `gate` first.
-    pub fn after(gate: &Gate, step: impl Into<Step>) -> Self {
-        let mut step = step.into();
-        step.gates.insert(0, gate.clone());
-        step
+    /// A line that waits at `gate` first.
+    pub fn after(gate: &Gate, line: impl Into<Line>) -> Self {
+        let mut line = line.into();
+        line.gates.insert(0, gate.clone());
+        line
     }
 
     /// A call that never returns.
@@ -39,13 +39,13 @@ impl Step {
     }
 }
 
-impl From<Reply> for Step {
+impl From<Reply> for Line {
     fn from(reply: Reply) -> Self {
         Self { act: Act::Answer(Ok(reply)), gates: Vec::new() }
     }
 }
 
-impl From<ModelError> for Step {
+impl From<ModelError> for Line {
     fn from(error: ModelError) -> Self {
         Self { act: Act::Answer(Err(error)), gates: Vec::new() }
     }
@@ -56,28 +56,28 @@ impl From<ModelError> for Step {
 /// A reply that counts no tokens is given one for every four bytes. By default it has no window and no price.
 #[derive(Clone)]
 pub struct Scripted {
-    script: Step,
+    script: Line,
     info: ModelInfo,
     fallback: Option<AnyModel>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Scripted {
-    /// Takes the step whose place is the number of replies in the conversation. The last step repeats.
+    /// Takes the line whose place is the number of replies in the conversation. The last line repeats.
     ///
     /// # Panics
-    /// If there are no steps.
-    pub fn new(steps: impl IntoIterator<Item = impl Into<Step>>) -> Self {
-        let steps: Vec<Step> = steps.into_iter().map(Into::into).collect();
-        let last = steps.len().checked_sub(1).expect("a script needs a step");
-        Self::with(move |request| steps[request.replies().min(last)].clone())
+    /// If there are no lines.
+    pub fn new(lines: impl IntoIterator<Item = impl Into<Line>>) -> Self {
+        let lines: Vec<Line> = lines.into_iter().map(Into::into).collect();
+        let last = lines.len().checked_sub(1).expect("a script needs a line");
+        Self::with(move |request| lines[request.replies().min(last)].clone())
     }
 
-    /// Chooses each step by looking at the request.
-    pub fn with<S: Into<Step>>(choose: impl Fn(&Request) -> S + Send + Sync + 'static) -> Self {
+    /// Chooses each line by looking at the request.
+    pub fn with<S: Into<Line>>(choose: impl Fn(&Request) -> S + Send + Sync + 'static) -> Self {
         let mut info = ModelInfo::new("scripted");
         info.context_tokens = None;
-        Self { script: Step::with(choose), info, fallback: None, requests: Arc::default() }
+        Self { script: Line::with(choose), info, fallback: None, requests: Arc::default() }
     }
 
     /// Sets its name, window, output cap, price and retries.
@@ -98,7 +98,7 @@ impl Scripted {
     }
 
     /// Sets the model that takes over once its retries are spent.
-    pub fn falling_back_to(self, model: impl Model) -> Self {
+    pub fn fallback(self, model: impl Model) -> Self {
         Self { fallback: Some(AnyModel::new(model)), ..self }
     }
 
@@ -115,14 +115,14 @@ impl Model for Scripted {
 
     async fn call(&self, request: Request) -> Result<Reply, ModelError> {
         self.requests.lock().push(request.detached());
-        let mut step = self.script.clone();
+        let mut line = self.script.clone();
         let mut reply = loop {
-            for gate in &step.gates {
+            for gate in &line.gates {
                 gate.pass().await;
             }
-            match step.act {
+            match line.act {
                 Act::Answer(answer) => break answer?,
-                Act::Choose(choose) => step = choose(&request),
+                Act::Choose(choose) => line = choose(&request),
             }
         };
         request.stream(&reply.text);

@@ -92,7 +92,7 @@ impl Sweep {
     /// A script that calls a tool which its agent lacks fails at once, since the sweep would never reach that tool.
     pub async fn run(&self) -> Result<Swept, Breach> {
         let calm = self.trial(Vec::new()).await?;
-        if calm.mishaps().await.iter().any(|(_, result)| result.contains("there is no tool named")) {
+        if calm.mishaps().await.iter().any(|(_, result)| result.contains(troupe_rules::NO_SUCH_TOOL)) {
             let what = "with no fault, a model called a tool that its agent lacks; correct the script, or add the tool";
             return Err(calm.breach(what.into()).await);
         }

@@ -59,7 +59,7 @@ async fn a_large_report_is_cut_and_can_be_read_whole_from_a_wait_or_from_mail() 
 #[apply(scenario!)]
 async fn mail_that_was_cut_for_a_larger_window_is_cut_again_for_the_real_one() {
     let model = long(100_000, |_, request| match request.replies() + request.times(SUMMARY) {
-        0 => Step::from(start("writer")),
+        0 => Line::from(start("writer")),
         _ if tokens(request) > 4000 => overflow(Some(4000)).into(),
         _ => end().into(),
     });
@@ -73,7 +73,7 @@ async fn mail_that_was_cut_for_a_larger_window_is_cut_again_for_the_real_one() {
 async fn a_large_result_is_measured_against_the_real_window_and_so_is_read_before_any_summary() {
     let refused = std::sync::atomic::AtomicBool::new(false);
     let model = long(100_000, move |done, _| match done {
-        _ if !refused.swap(true, std::sync::atomic::Ordering::SeqCst) => Step::from(overflow(Some(4000))),
+        _ if !refused.swap(true, std::sync::atomic::Ordering::SeqCst) => Line::from(overflow(Some(4000))),
         0 => fetch_twice(0).into(),
         _ => end().into(),
     });

@@ -12,7 +12,7 @@ use crate::harness::*;
 const SUMMARY: &str = "SUMMED UP";
 
 /// A model with this window, which does `work` with the number of rounds so far and summarises them as that number.
-fn long<S: Into<Step>>(window: u64, work: impl Fn(usize, &Request) -> S + Send + Sync + 'static) -> Scripted {
+fn long<S: Into<Line>>(window: u64, work: impl Fn(usize, &Request) -> S + Send + Sync + 'static) -> Scripted {
     windowed(
         window,
         Scripted::with(move |request| match request.purpose() {

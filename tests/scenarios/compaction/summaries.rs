@@ -25,7 +25,7 @@ async fn an_overflow_is_compacted_whether_or_not_it_names_the_window() {
         let model = windowed(
             100_000,
             Scripted::with(move |request| match (request.purpose(), rounds(request)) {
-                _ if tokens(request) > 4000 => Step::from(overflow(named)),
+                _ if tokens(request) > 4000 => Line::from(overflow(named)),
                 (Purpose::Summary, _) => summary(request).into(),
                 (_, 40) => end().into(),
                 (_, done) => fetch_twice(done).into(),
@@ -48,7 +48,7 @@ async fn a_count_of_tokens_as_high_as_can_be_leads_to_a_summary() {
 
 #[apply(scenario!)]
 async fn a_request_that_never_fits_fails_after_a_few_tries() {
-    let model = long(100_000, |done, _| if done < 3 { Step::from(fetch_twice(done)) } else { overflow(None).into() });
+    let model = long(100_000, |done, _| if done < 3 { Line::from(fetch_twice(done)) } else { overflow(None).into() });
     let view = Stage::begin(fetcher("lead", &model, "x".into())).await.outcome().await;
     assert_eq!((view.status, &*view.error.unwrap().code), (RunStatus::Failed, "context_overflow"));
     assert!(model.calls() < 10, "{} calls", model.calls());

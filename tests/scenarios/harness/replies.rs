@@ -2,10 +2,10 @@
 
 use troupe::{testing::*, *};
 
-/// A model that takes these steps in turn, and repeats the last. Each is a reply, an error or a [`Step`].
+/// A model that takes these lines in turn, and repeats the last. Each is a reply, an error or a [`Line`].
 macro_rules! script {
-    ($($step:expr),+ $(,)?) => {
-        troupe::testing::Scripted::new([$(troupe::testing::Step::from($step)),+])
+    ($($line:expr),+ $(,)?) => {
+        troupe::testing::Scripted::new([$(troupe::testing::Line::from($line)),+])
     };
 }
 pub(crate) use script;
@@ -17,7 +17,7 @@ pub(crate) fn saying(name: &str, text: &str) -> Agent {
 
 /// An agent whose model never answers.
 pub(crate) fn stuck(name: &str) -> Agent {
-    Agent::new(name, &script![Step::hang()])
+    Agent::new(name, &script![Line::hang()])
 }
 
 pub(crate) fn say(text: impl Into<Text>) -> Reply {
@@ -97,7 +97,7 @@ pub(crate) fn passing(message: &str) -> ModelError {
     ModelError::new(ModelErrorKind::Passing, message)
 }
 
-/// A step that waits at `gate` first.
-pub(crate) fn after(gate: &Gate, step: impl Into<Step>) -> Step {
-    Step::after(gate, step)
+/// A line that waits at `gate` first.
+pub(crate) fn after(gate: &Gate, line: impl Into<Line>) -> Line {
+    Line::after(gate, line)
 }

@@ -20,7 +20,7 @@ async fn calls_reach_a_team_on_another_worker_and_its_feed_has_no_gap() {
     assert_eq!(afar.ask("expert-1", "2+2?", None).await.accepted().text.as_deref(), Some("Four."));
     assert_eq!(afar.send("ghost", "Hello.").await.refused(), Code::UnknownMember);
     assert_has(afar.delete().await.unwrap_err(), &["is running"]);
-    assert!(afar.is_hosted().await.unwrap());
+    assert!(afar.is_served().await.unwrap());
 
     gate.open();
     assert_eq!(afar.outcome(None).await.unwrap().text(), "End.");
@@ -58,7 +58,7 @@ async fn a_decision_recorded_by_a_command_is_taken_up_by_a_worker_that_has_the_l
     let stranger = database.worker(saying("other", "Hi.")).await;
     let command = Runtime::connect(&database.url).await.unwrap().existing("t");
     command.approve(&parked.pending[0].id).await.accepted();
-    assert!(stranger.resume_all().await.unwrap().is_empty() && !command.is_hosted().await.unwrap());
+    assert!(stranger.resume_all().await.unwrap().is_empty() && !command.is_served().await.unwrap());
 
     let _second = database.worker(lead).await;
     assert_eq!(command.outcome(None).await.unwrap().text(), "End.");

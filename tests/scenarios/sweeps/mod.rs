@@ -72,7 +72,7 @@ async fn a_failed_sweep_names_the_fault_that_repeats_it_and_draws_the_tree() {
 #[tokio::test]
 async fn no_fault_short_of_the_death_of_the_process_interrupts_a_tool() {
     let lead = || {
-        Agent::new("lead", &script![use_tool("dig"), Step::with(|request| say(request.codes().concat()))])
+        Agent::new("lead", &script![use_tool("dig"), Line::with(|request| say(request.codes().concat()))])
             .tool(Probe::new().tool("dig"))
     };
     let in_process = |fault: &Fault| !matches!(fault, Fault::KillProcessBefore | Fault::KillProcessAfter);

@@ -22,7 +22,7 @@ pub(crate) fn deep_tree() -> Lead {
 
 /// An ask, a monitor, the board, a revival, a failure, a cancel and a close.
 pub(crate) fn conversation() -> Lead {
-    let answer = Step::with(|request| request.ask_ids().last().map_or(say("Ready."), |id| reply(id, "42")));
+    let answer = Line::with(|request| request.ask_ids().last().map_or(say("Ready."), |id| reply(id, "42")));
     let expert = Agent::new("expert", &script![say("Ready."), answer, say("Told.")]);
     let task = |tool, more: Value| call(tool, json!({ "id": 1, "status": more }));
     let watcher = script![
@@ -107,9 +107,8 @@ pub(crate) fn control() -> Lead {
         .budget(Budget::new().turns(1));
     let mut once = ModelInfo::new("flaky");
     (once.retries, once.context_tokens) = (0, None);
-    let model = script![passing("Overloaded.")]
-        .described(once)
-        .falling_back_to(script![delegate(&["deployer", "spender"]), end()]);
+    let model =
+        script![passing("Overloaded.")].described(once).fallback(script![delegate(&["deployer", "spender"]), end()]);
     Lead::new(Agent::new("lead", &model).starts([deployer, spender])).budget(Budget::new().turns(4))
 }
 

@@ -96,31 +96,33 @@ fn shorten_outputs(result: &str, list: &str, at: Option<Offset>, room: usize) ->
     Some(to_text(&value))
 }
 
-/// The `read_output` tool. `find` gets the record that the id names, if it is in the caller's own log.
-pub async fn read_output(
-    arguments: &str,
-    window: Option<u64>,
-    find: impl AsyncFnOnce(Offset) -> Result<Option<Event>, String>,
-) -> Result<String, String> {
-    #[derive(Deserialize)]
-    struct Request {
-        id: Value,
-        offset: Option<usize>,
-        limit: Option<usize>,
+/// A call of the `read_output` tool.
+#[derive(Deserialize)]
+pub struct ReadOutput {
+    id: Value,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+impl ReadOutput {
+    /// Where the record is that it asks for.
+    pub fn at(&self) -> Option<Offset> {
+        self.id.as_u64().or_else(|| self.id.as_str()?.parse().ok()).map(Offset)
     }
-    let Request { id, offset, limit } = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
-    let unknown = || "no output has that id; use the id in the mark where the text was cut".to_owned();
-    let at = Offset(id.as_u64().or_else(|| id.as_str()?.parse().ok()).ok_or_else(unknown)?);
-    let Some(Event::ToolEnded { result: whole, .. } | Event::MailQueued { text: whole, .. }) = find(at).await? else {
-        return Err(unknown());
-    };
-    let from = whole.floor_char_boundary(offset.unwrap_or(0));
-    let most = cut_bytes(window).min(MOST_BYTES) - MARK_BYTES;
-    let piece = prefix(&whole[from..], limit.unwrap_or(most).clamp(4, most));
-    let end = from + piece.len();
-    Ok(if end < whole.len() {
-        format!("{piece}\n[bytes {from} to {end} of {}; read on with offset={end}]", whole.len())
-    } else {
-        format!("{piece}\n[bytes {from} to {end}, the end]")
-    })
+
+    /// Its result. `found` is that record's event, if it is in the caller's own log.
+    pub fn answer(&self, found: Option<Event>, window: Option<u64>) -> Result<String, String> {
+        let Some(Event::ToolEnded { result: whole, .. } | Event::MailQueued { text: whole, .. }) = found else {
+            return Err("no output has that id; use the id in the mark where the text was cut".into());
+        };
+        let from = whole.floor_char_boundary(self.offset.unwrap_or(0));
+        let most = cut_bytes(window).min(MOST_BYTES) - MARK_BYTES;
+        let piece = prefix(&whole[from..], self.limit.unwrap_or(most).clamp(4, most));
+        let end = from + piece.len();
+        Ok(if end < whole.len() {
+            format!("{piece}\n[bytes {from} to {end} of {}; read on with offset={end}]", whole.len())
+        } else {
+            format!("{piece}\n[bytes {from} to {end}, the end]")
+        })
+    }
 }

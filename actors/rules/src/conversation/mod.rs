@@ -8,13 +8,13 @@ mod cut;
 
 use std::sync::Arc;
 
-pub use self::cut::read_output;
+pub use self::cut::ReadOutput;
 pub(crate) use self::{
     compact::{SUMMARY_FRAME_BYTES, opening, summary_bytes},
     cut::{cut_bytes, shared_bytes},
 };
 use crate::{
-    AskId, CallId, Event, MailKind, Message, Offset, Purpose, RUNTIME, Record, ReportStatus, RunStatus, Text, envelope,
+    AskId, CallId, Event, MailKind, Message, Offset, Purpose, RUNTIME, ReportStatus, RunStatus, Text, envelope,
 };
 
 /// What a member's model has been told, and what it is about to be.
@@ -23,9 +23,9 @@ pub struct Conversation {
     messages: Arc<Vec<Message>>,
     /// Results and mail that the next turn will add.
     results: Vec<Unread>,
-    mail: Vec<Letter>,
+    mail: Vec<Mail>,
     /// The mail in the last message, until a reply follows it.
-    unanswered: Vec<Letter>,
+    unanswered: Vec<Mail>,
     /// The place of each reply in `messages`, with the start of the turn that it answered.
     replies: Vec<(usize, Offset)>,
     last_turn: Offset,
@@ -47,7 +47,7 @@ struct Unread {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Letter {
+struct Mail {
     at: Offset,
     from: Text,
     kind: MailKind,
@@ -58,7 +58,7 @@ struct Letter {
     room: usize,
 }
 
-impl Letter {
+impl Mail {
     /// Text that has no record of its own.
     fn unrecorded(kind: MailKind, text: Text) -> Self {
         Self { at: Offset(0), from: RUNTIME.into(), kind, text, ask: None, status: None, room: usize::MAX }
@@ -102,14 +102,14 @@ impl Conversation {
             Event::HistoryAdded { messages } => {
                 messages.iter().for_each(|message| self.push(message.clone()));
                 if let Some(Message::User(text)) = self.messages.last() {
-                    self.unanswered = vec![Letter::unrecorded(MailKind::Prompt, text.clone())];
+                    self.unanswered = vec![Mail::unrecorded(MailKind::Prompt, text.clone())];
                 }
             }
             Event::MailQueued { from, kind, text, ask, report } => {
                 let (from, text, status) = (from.clone(), text.clone(), report.map(|(_, status)| status));
-                self.mail.push(Letter { at, from, kind: *kind, text, ask: *ask, status, room: usize::MAX });
+                self.mail.push(Mail { at, from, kind: *kind, text, ask: *ask, status, room: usize::MAX });
             }
-            Event::MailWithdrawn { mail, .. } => self.mail.retain(|letter| mail.binary_search(&letter.at).is_err()),
+            Event::MailWithdrawn { mail, .. } => self.mail.retain(|item| mail.binary_search(&item.at).is_err()),
             Event::ToolEnded { call, tool, result, .. } => {
                 self.results.push(Unread { call: *call, at, tool: tool.clone(), result: result.clone() });
             }
@@ -127,13 +127,6 @@ impl Conversation {
             Event::RunEnded { status: RunStatus::Cancelled, .. } => self.was_cancelled = true,
             _ => {}
         }
-    }
-
-    /// Rebuilds a conversation from its member's records, oldest first.
-    pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
-        let mut conversation = Self::default();
-        records.into_iter().for_each(|record| conversation.apply(record.offset, &record.event));
-        conversation
     }
 
     fn push(&mut self, message: Message) {
@@ -165,26 +158,26 @@ impl Conversation {
         let mut mail = std::mem::take(&mut self.mail);
         if std::mem::take(&mut self.was_cancelled) {
             let text = "The last run was cancelled, and so was every member under you.".into();
-            mail.insert(0, Letter::unrecorded(MailKind::Notice, text));
+            mail.insert(0, Mail::unrecorded(MailKind::Notice, text));
         }
-        let is_work = |letter: &Letter| matches!(letter.kind, MailKind::Prompt | MailKind::Task);
-        let room = cut::share(mail.iter().filter(|letter| !is_work(letter)).map(|letter| letter.text.len()), window);
+        let is_work = |item: &Mail| matches!(item.kind, MailKind::Prompt | MailKind::Task);
+        let room = cut::share(mail.iter().filter(|item| !is_work(item)).map(|item| item.text.len()), window);
         let (mut text, mut headed) = (String::new(), false);
-        for letter in &mut mail {
+        for item in &mut mail {
             text.push_str(if text.is_empty() { "" } else { "\n\n" });
-            if is_work(letter) {
-                (self.task, self.task_at) = (letter.text.clone(), Some(letter.at));
+            if is_work(item) {
+                (self.task, self.task_at) = (item.text.clone(), Some(item.at));
             }
-            match letter.kind {
-                MailKind::Prompt => text.push_str(&letter.text),
-                MailKind::Task => envelope::push_escaped(&mut text, &letter.text),
+            match item.kind {
+                MailKind::Prompt => text.push_str(&item.text),
+                MailKind::Task => envelope::push_escaped(&mut text, &item.text),
                 kind => {
                     if !std::mem::replace(&mut headed, true) {
                         text.extend([envelope::HEADING, "\n"]);
                     }
-                    letter.room = letter.room.min(room);
-                    let body = cut::text(&letter.text, Some(letter.at), letter.room);
-                    envelope::push(&mut text, &letter.from, kind, letter.ask, letter.status, &body);
+                    item.room = item.room.min(room);
+                    let body = cut::text(&item.text, Some(item.at), item.room);
+                    envelope::push(&mut text, &item.from, kind, item.ask, item.status, &body);
                 }
             }
         }

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Step, agenda::Want, operator::Caller};
 use crate::{
-    CallEnding, CallId, Chore, Code, Event, MemberId, Millis, Outcome, Refusal, Start, StartTools, Started, TeamTool,
-    Text, ToolCall, definition::listed, json::to_text, refusal::some_of, size, state::Open, team_tool::SPAWN_PREFIX,
+    CallEnding, CallId, Chore, Code, Event, MemberId, Millis, NO_SUCH_TOOL, Outcome, Refusal, Start, StartTools,
+    Started, TeamTool, Text, ToolCall, definition::listed, json::to_text, refusal::some_of, size, state::Open,
+    team_tool::SPAWN_PREFIX,
 };
 
 /// What a team tool gave: its result, or nothing while its call stays open.
@@ -125,7 +126,7 @@ impl Step<'_> {
             }
             Some(TeamTool::Start) => refuse(Code::UnknownAgent.because("you may start no agents")),
             Some(_) => forbid(),
-            None => error(&format!("there is no tool named `{name:.80}`; your tools are {}", offered())),
+            None => error(&format!("{NO_SUCH_TOOL} `{name:.80}`; your tools are {}", offered())),
         }
     }
 

@@ -49,14 +49,8 @@ impl Step<'_> {
     }
 
     fn check_budget(&self, budget: Budget) -> Result<(), Refusal> {
-        let unpriced = || self.definitions.unpriced_under(self.definitions.agents.first()?);
-        match (budget.zero_part(), budget.usd.and_then(|_| unpriced())) {
-            (Some(part), _) => Code::InvalidRequest.refuse(format!("the budget's `{part}` must be positive")),
-            (_, Some(model)) => {
-                Code::InvalidRequest.refuse(format!("a usd budget needs a price for the model `{}`", model.name))
-            }
-            _ => Ok(()),
-        }
+        let fault = self.definitions.agents.first().and_then(|lead| self.definitions.budget_fault(lead, budget));
+        fault.map_or(Ok(()), |(_, why)| Code::InvalidRequest.refuse(why))
     }
 
     /// Refuses new work once the team is closing.

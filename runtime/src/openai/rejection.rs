@@ -24,7 +24,7 @@ const BEFORE_WINDOW: &[&str] = &[
 
 /// What a server said instead of a reply.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Refusal {
+pub(super) struct Rejection {
     /// The HTTP status, or the one that an error inside a 200 names.
     pub(super) status: Option<u16>,
     /// Whether the model had begun to write, which is paid for.
@@ -36,7 +36,7 @@ pub(super) struct Refusal {
     pub(super) retry_after: Option<Duration>,
 }
 
-impl Refusal {
+impl Rejection {
     pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let mut refusal = Self { status: Some(status.as_u16()), ..Self::of_text(body) };
         let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
