@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use troupe_rules::{Definitions, MemberId, State, Text, ToolSpec, briefing};
 
-use crate::{AnyGuardrail, AnyModel, Equipment, Tool, model::Speaker, schema::Schema};
+use crate::{AnyGuardrail, AnyModel, Equipment, TeamKey, Tool, model::Speaker, schema::Schema};
 
 /// A lead with all the agents that it can reach.
 pub struct Lead {
@@ -42,7 +42,7 @@ impl Lead {
 }
 
 impl Kit {
-    pub(crate) fn speaker(&self, state: &State, id: MemberId) -> Speaker {
+    pub(crate) fn speaker(&self, team: &TeamKey, state: &State, id: MemberId) -> Speaker {
         let brief = || (briefing::instructions(state, id), briefing::tools(state, id).into());
         let (instructions, tools) = match briefing::is_standard(state, id) {
             true => self.briefings[usize::from(id == MemberId::LEAD)].get_or_init(brief).clone(),
@@ -50,6 +50,7 @@ impl Kit {
         };
         let (member, agent) = (state[id].name().clone(), state[id].agent().clone());
         Speaker {
+            team: team.clone(),
             member,
             agent,
             instructions,

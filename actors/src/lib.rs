@@ -58,6 +58,7 @@ pub use guardrail::{AnyGuardrail, Guardrail, Verdict};
 pub use history::{Prune, Pruned, as_exported, opens_import, records_of};
 pub use host::{Host, Options};
 pub use lead::{Kit, Lead};
+pub use limiter::Limiter;
 pub use listing::Listed;
 pub use meter::{MakeMeter, Meter, Slots, error_name};
 pub use model::{AnyModel, Model, Provider, Request};

@@ -9,7 +9,8 @@ use troupe_rules::Text;
 
 use crate::{Slots, TeamKey};
 
-pub(crate) struct Limiter {
+/// The cap, and those who wait under it.
+pub struct Limiter {
     most: usize,
     inner: Mutex<Inner>,
 }
@@ -21,10 +22,11 @@ struct Inner {
 }
 
 /// A place under the cap, until it is dropped.
-pub(crate) struct Permit(Option<Arc<Limiter>>);
+pub struct Permit(Option<Arc<Limiter>>);
 
 impl Limiter {
-    pub(crate) fn new(most: usize) -> Arc<Self> {
+    /// One with `most` places.
+    pub fn new(most: usize) -> Arc<Self> {
         Arc::new(Self { most, inner: Mutex::default() })
     }
 
@@ -43,7 +45,8 @@ impl Limiter {
         self.most - self.held()
     }
 
-    pub(crate) async fn acquire(self: &Arc<Self>, key: &TeamKey) -> Permit {
+    /// Waits for this team's turn.
+    pub async fn acquire(self: &Arc<Self>, key: &TeamKey) -> Permit {
         let granted = {
             let mut inner = self.inner.lock();
             if inner.held < self.most {

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use troupe_rules::{Message, ModelError, ModelInfo, Offset, Purpose, Reply, Text, ToolSpec};
 
-use crate::cell::Cell;
+use crate::{TeamKey, cell::Cell};
 
 /// A language model. One call is one attempt: Troupe does the retrying, budgeting and recording.
 ///
@@ -129,6 +129,7 @@ pub struct Request {
 /// What stays the same from one of a member's requests to the next. It is made anew when earlier messages change.
 #[derive(Default)]
 pub(crate) struct Speaker {
+    pub(crate) team: TeamKey,
     pub(crate) member: Text,
     pub(crate) agent: Text,
     /// Shared by all members of the agent, and first, so that providers can cache it across them.
@@ -141,9 +142,10 @@ pub(crate) struct Speaker {
 impl Speaker {
     /// The same speaker, with no memo.
     pub(crate) fn renewed(&self) -> Self {
-        let Self { member, agent, instructions, introduction, tools, .. } = self;
+        let Self { team, member, agent, instructions, introduction, tools, .. } = self;
         let (member, agent, tools) = (member.clone(), agent.clone(), tools.clone());
         Self {
+            team: team.clone(),
             member,
             agent,
             instructions: instructions.clone(),
@@ -165,6 +167,12 @@ impl Request {
     /// A copy to keep after the call. It streams nothing, and does not keep its runtime alive.
     pub fn detached(&self) -> Self {
         Self { deltas: None, ..self.clone() }
+    }
+
+    /// The team that asks, for a queue in which teams take turns.
+    #[doc(hidden)]
+    pub fn team_key(&self) -> &TeamKey {
+        &self.speaker.team
     }
 
     /// The name of the member that asks.

@@ -5,7 +5,7 @@ use troupe_rules::{Text, size};
 use crate::Error;
 
 /// Names a team. Another tenant's team of the same name is another team.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TeamKey {
     tenant: Text,
     team: Text,

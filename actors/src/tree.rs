@@ -187,7 +187,8 @@ impl Tree {
             }
         };
         let earlier = seat.turn.replace((attempt, fallback));
-        let speaker = earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(state, id));
+        let speaker =
+            earlier.is_none_or(|(_, place)| place != fallback).then(|| kit.speaker(&self.cell.key, state, id));
         let (model, kit) = (kit.models[model][fallback].clone(), kit.clone());
         let span = self.spans.turn(state, id, &duty, &model);
         let turn =

@@ -9,6 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use troupe_actors::{Limiter, TeamKey};
 
 use super::{Settings, SettingsError, target::Target};
 
@@ -37,11 +38,16 @@ struct Endpoint {
     lanes: HashMap<(String, String), Arc<Lane>>,
 }
 
-#[derive(Default)]
 struct Lane {
     pace: Mutex<Pace>,
-    /// Held by the request that goes next, so that they go in order of arrival.
-    queue: tokio::sync::Mutex<()>,
+    /// Held by the request that goes next. Tenants take turns at it, so that one's backlog can't starve another.
+    queue: Arc<Limiter>,
+}
+
+impl Default for Lane {
+    fn default() -> Self {
+        Self { pace: Mutex::default(), queue: Limiter::new(1) }
+    }
 }
 
 impl Endpoints {
@@ -84,8 +90,8 @@ impl Gate {
     /// Waits until a request may go, and gives its place under the cap, if there is one.
     ///
     /// The error is what is left of a cool-down that is too long to wait for here.
-    pub(super) async fn enter(&self) -> Result<Option<SemaphorePermit<'_>>, Duration> {
-        let _first = self.lane.queue.lock().await;
+    pub(super) async fn enter(&self, team: &TeamKey) -> Result<Option<SemaphorePermit<'_>>, Duration> {
+        let _first = self.lane.queue.acquire(team).await;
         loop {
             let place = match self.cap.get() {
                 Some((_, places)) => places.acquire().await.ok(),

@@ -98,7 +98,7 @@ impl Model for OpenAi {
     async fn call(&self, request: Request) -> Result<Reply, ModelError> {
         let model = &*self.0;
         // Held until a failure is explained, so that a cool-down starts before the next request gets this place.
-        let _place = model.gate.enter().await.map_err(|left| {
+        let _place = model.gate.enter(request.team_key()).await.map_err(|left| {
             let message = format!("{} is cooling down after a rate limit", model.target.shown);
             ModelError::new(ModelErrorKind::Cooling, message).retry_after(left)
         })?;

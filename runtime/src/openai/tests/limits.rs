@@ -4,6 +4,7 @@ use std::{pin::pin, sync::Arc};
 
 use futures_util::{FutureExt, future::join_all};
 use tokio::sync::Semaphore;
+use troupe_actors::TeamKey;
 
 use super::*;
 use crate::openai::Endpoints;
@@ -13,7 +14,7 @@ fn limited(seconds: &str) -> Answer {
 }
 
 fn may_send(model: &OpenAi) -> bool {
-    model.0.gate.enter().now_or_never().is_some_and(|entered| entered.is_ok())
+    model.0.gate.enter(&TeamKey::default()).now_or_never().is_some_and(|entered| entered.is_ok())
 }
 
 #[tokio::test]
@@ -68,4 +69,19 @@ async fn the_cap_counts_every_model_at_that_url_until_its_reply_ends() {
 
     let clash = server.builder().max_concurrent(3).endpoints(&endpoints).build().unwrap_err();
     assert_eq!(clash.setting(), "max_concurrent");
+}
+
+#[tokio::test]
+async fn a_tenant_with_a_backlog_under_the_cap_does_not_keep_another_waiting() {
+    let model = Server::start([hello()]).await.builder().max_concurrent(1).build().unwrap();
+    let [busy, other] = ["busy", "other"].map(|tenant| TeamKey::new(tenant, "t").unwrap());
+    let (held, served) = (model.0.gate.enter(&busy).await, parking_lot::Mutex::new(Vec::new()));
+    let mut waiting = pin!(join_all([&busy; 9].into_iter().chain([&other]).map(async |team| {
+        let _place = model.0.gate.enter(team).await;
+        served.lock().push(team);
+    })));
+    assert!((&mut waiting).now_or_never().is_none());
+    drop(held);
+    waiting.await;
+    assert_eq!(served.lock().iter().position(|team| **team == other), Some(2));
 }
