@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::task::AbortOnDropHandle;
 use troupe_rules::{Command, MemberId, Millis, Order, Record, RunStatus, State, Team};
-use troupe_store::{Cluster, Writer};
+use troupe_store::{Cluster, Term, Writer};
 
 use crate::{
     Error, Founding, Lead,
@@ -20,6 +20,8 @@ use crate::{
 
 pub(crate) struct Loaded {
     pub(crate) writer: Writer,
+    /// On a shared store, the term in which the log was last known to be this writer's.
+    pub(crate) term: Option<Term>,
     pub(crate) team: Team,
     pub(crate) lead: Option<Arc<Lead>>,
     /// Whether this host lacks the lead, and another worker has it.
@@ -32,6 +34,7 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     pub(crate) async fn load(cell: &Arc<Cell>, carried: &mut Carried, has_room: bool) -> Result<Box<Self>, Error> {
+        let term = cell.shared.store.cluster().and_then(|cluster| cluster.term());
         let mut writer = cell.shared.store.own(cell.key.log()).await?;
         let Known { mut rebuilt, folded } = cell.shared.recent.take_state(writer.committed());
         if let Err(error) = writer.recover(&mut rebuilt, folded).await {
@@ -72,7 +75,7 @@ impl Loaded {
             let definitions = lead.as_ref().map(|lead| lead.definitions.clone());
             team.decide(&Command::Recover { alive, definitions }, cell.shared.clock.now(), &mut records)?;
         }
-        Ok(Box::new(Self { writer, team, lead, is_for_others, tree, records, timer: None }))
+        Ok(Box::new(Self { writer, term, team, lead, is_for_others, tree, records, timer: None }))
     }
 
     /// Decides every input of the batch. They stay in it until their commit is durable. Returns whom to kill.

@@ -221,6 +221,8 @@ impl Host {
         let decision = match self.0.clock.timeout(REACH, reach).await {
             Some(decision) => decision,
             None if ticket.claim() => Some(busy()),
+            // A database that is down may stay so. A folder's commit always ends.
+            None if self.0.store.cluster().is_some() => self.0.clock.timeout(REACH, decided).await.and_then(Result::ok),
             None => decided.await.ok(),
         };
         decision.unwrap_or_else(lost)

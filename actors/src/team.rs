@@ -100,6 +100,9 @@ impl Incarnation {
         let mut kills = loaded.decide(cell, carried, *has_room)?;
         if let Some(cluster) = posted {
             Box::pin(loaded.answer_letters(cell, &**cluster, *has_room)).await?;
+        } else if cluster.is_some() && (term.is_none() || term != loaded.term) {
+            // What is in memory may be stale, so not even a refusal goes out until a commit has shown otherwise.
+            loaded.writer.answer(Vec::new());
         }
         if loaded.lead.is_none() && carried.only_refuses() {
             // The recovery is left to whoever runs the team, so that a refused call records nothing.
@@ -132,6 +135,8 @@ impl Incarnation {
                 }
             }
         }
+
+        loaded.term = term;
 
         // Nothing is awaited from the commit until its errands are out, so a kill finds them all sent, or none.
         let Loaded { writer, team, lead, tree, records, .. } = &mut **loaded;

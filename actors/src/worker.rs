@@ -52,8 +52,20 @@ pub(crate) async fn work(shared: Arc<Shared>, cluster: Arc<dyn Cluster>) {
             let _ = reconcile(&shared, &*cluster).await;
         }
     };
-    let _: Option<((), (), (), ())> =
-        shared.halted.run_until_cancelled(async { tokio::join!(claiming, reading, following, reconciling) }).await;
+    let doubting = async {
+        let mut last = cluster.term();
+        loop {
+            sleep(cluster.lease() / 10).await;
+            // Any of its teams may have been elsewhere between two terms, and may even have been claimed back since.
+            if cluster.term().is_some_and(|term| last.replace(term) != Some(term)) {
+                shared.cells().iter().for_each(|cell| cell.push(Input::Command(Command::Tick)));
+            }
+        }
+    };
+    let _: Option<((), (), (), (), ())> = shared
+        .halted
+        .run_until_cancelled(async { tokio::join!(claiming, reading, following, reconciling, doubting) })
+        .await;
 }
 
 impl Host {
@@ -90,7 +102,8 @@ async fn wake_followers(shared: &Shared, cluster: &dyn Cluster) -> Result<(), St
     cells.retain(|cell| cell.tail.is_followed() && !cell.has_actor());
     if !cells.is_empty() {
         let heads = cluster.heads(&Vec::from_iter(cells.iter().map(|cell| cell.key.log().clone()))).await?;
-        cells.iter().zip(heads).for_each(|(cell, head)| cell.tail.notice(head));
+        // A follower of a team that can't be read is woken too, to find that out.
+        cells.iter().zip(heads).for_each(|(cell, head)| cell.tail.notice(head.unwrap_or_default()));
     }
     Ok(())
 }

@@ -59,8 +59,8 @@ pub trait Cluster: Send + Sync + 'static {
     /// The logs that the store takes to be this worker's.
     fn held(&self) -> Answer<'_, Vec<Arc<str>>>;
 
-    /// The head of each of these logs, in order.
-    fn heads<'a>(&'a self, names: &'a [Arc<str>]) -> Answer<'a, Vec<Head>>;
+    /// The head of each of these logs, in order. One in a newer format has none.
+    fn heads<'a>(&'a self, names: &'a [Arc<str>]) -> Answer<'a, Vec<Option<Head>>>;
 
     /// Sends a log's owner a letter, and waits this long for the answer.
     fn relay<'a>(&'a self, name: &'a str, request: &'a [u8], patience: Duration) -> BoxFuture<'a, Relayed>;

@@ -56,13 +56,19 @@ fn a_malformed_url_is_explained_and_never_repeated() {
         format!("postgres://me:{SECRET}#x@127.0.0.1:{port}/db"),
         format!("postgres://me:{SECRET}%ff@127.0.0.1:{port}/db"),
         format!("postgres://me:x@127.0.0.1:{port}/a={SECRET}@127.0.0.1:{port}/db"),
-        format!("postgres://me:x@127.0.0.1:{port}?a={SECRET}@127.0.0.1:{port}/db"),
+        format!("postgres://me%3A{SECRET}@127.0.0.1:{port}/db"),
         format!("postgres://me@127.0.0.1:{port}/db&password={SECRET}"),
     ] {
         refused(&url, SECRET, 2, &["malformed", "percent-encode"]);
     }
     let url = format!("postgres://me:{SECRET}@127.0.0.1:{port}/db");
-    refused(&format!("{url}?sslmod=verify-full"), SECRET, 2, &["parameters can be sslmode"]);
+    refused(&format!("{url}?sslmod=verify-full"), SECRET, 2, &["not supported; it can have sslmode"]);
+    refused(
+        &format!("postgres://me:x@127.0.0.1:{port}?a={SECRET}@127.0.0.1:{port}/db"),
+        SECRET,
+        2,
+        &["percent-encode"],
+    );
     refused(&format!("{url}?sslmode=yes"), SECRET, 2, &["sslmode must be"]);
     refused(&format!("{url}?sslrootcert=missing.crt"), SECRET, 2, &["sslrootcert", "No such file"]);
 }

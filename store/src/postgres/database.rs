@@ -17,7 +17,9 @@ const POOL: u32 = 6;
 /// How long connecting may take.
 const CONNECTING: Duration = Duration::from_secs(5);
 /// A statement that takes longer than this is taken to have lost its connection.
-const STATEMENT: Duration = Duration::from_secs(60);
+pub(super) const STATEMENT: Duration = Duration::from_secs(60);
+/// A connection that has been idle for this long is tried before it is trusted, and has as long to answer.
+pub(super) const IDLE: Duration = Duration::from_secs(2);
 /// How long a read goes on trying, and the pause between any two tries.
 const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) const PAUSE: Duration = Duration::from_millis(100);
@@ -64,6 +66,11 @@ impl Database {
             .max_connections(POOL)
             .acquire_timeout(PATIENCE)
             .test_before_acquire(false)
+            .before_acquire(|connection, kept| {
+                Box::pin(async move { check(connection, kept.idle_for).await.map(|()| true) })
+            })
+            // The pool's own check has no time limit, so a connection that has gone silent would keep its place for good.
+            .after_release(|connection, _| Box::pin(async { within(IDLE, connection.ping()).await.map(|()| true) }))
             .after_connect(|connection, _| Box::pin(async { connection.execute(SESSION).await.map(drop) }))
             .connect_lazy_with(options.clone());
         let database = Self { options, place, pool, closed: CancellationToken::new() };
@@ -141,7 +148,10 @@ fn read_url(url: &str) -> Result<PgConnectOptions, String> {
     for (name, value) in url.query_pairs() {
         // The driver would log it and go on, and so a misspelt `sslmode` would turn the checks off.
         if !PARAMETERS.contains(&&*name) {
-            return Err(format!("{malformed}; its parameters can be {}", PARAMETERS.join(", ")));
+            return Err(format!(
+                "the PostgreSQL URL has a parameter that is not supported; it can have {}; percent-encode any of `/?#@%` in the password",
+                PARAMETERS.join(", ")
+            ));
         } else if name == "sslmode" && value.parse::<PgSslMode>().is_err() {
             return Err(
                 "the PostgreSQL URL's sslmode must be disable, prefer, require, verify-ca or verify-full".into()
@@ -151,12 +161,21 @@ fn read_url(url: &str) -> Result<PgConnectOptions, String> {
         }
     }
     let options = PgConnectOptions::from_url(&url).map_err(|_| malformed)?;
+    // The whole login was percent-encoded, so the password would be shown as part of the user's name.
+    if options.get_username().contains(':') {
+        return Err(malformed.into());
+    }
     // As in libpq, a root certificate that is given is not ignored.
     let has_root = url.query_pairs().any(|(name, _)| name == "sslrootcert");
     Ok(match options.get_ssl_mode() {
         PgSslMode::Require if has_root => options.ssl_mode(PgSslMode::VerifyCa),
         _ => options,
     })
+}
+
+/// Fails if a connection has been closed, or has gone silent, while it was idle.
+pub(super) async fn check(connection: &mut PgConnection, idle_for: Duration) -> sqlx::Result<()> {
+    if idle_for < IDLE { Ok(()) } else { within(IDLE, connection.ping()).await }
 }
 
 pub(super) async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {

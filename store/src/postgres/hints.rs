@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{
+    Executor,
+    postgres::{PgListener, PgPoolOptions},
+};
 use tokio::{
     sync::{Notify, broadcast},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
-use super::database::{Database, PAUSE};
+use super::database::{Database, IDLE, PAUSE, STATEMENT, within};
 
 pub(super) struct Hints {
     /// A log that has work is free.
@@ -24,8 +27,8 @@ impl Hints {
         let hints = Arc::new(Self { work: Notify::new(), post: Notify::new(), answers: broadcast::Sender::new(1024) });
         let (listening, options) = (hints.clone(), database.pool.connect_options());
         database.spawn(async move {
-            let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with((*options).clone());
             loop {
+                let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with((*options).clone());
                 let _ = listening.hear(&pool, worker).await;
                 sleep(5 * PAUSE).await;
             }
@@ -37,7 +40,12 @@ impl Hints {
         let mut listener = PgListener::connect_with(pool).await?;
         listener.listen("troupe").await?;
         loop {
-            let heard = listener.recv().await?;
+            let Ok(heard) = timeout(STATEMENT, listener.recv()).await else {
+                // A listener only reads, so nothing else would show that its connection has gone silent.
+                within(IDLE, listener.execute("")).await?;
+                continue;
+            };
+            let heard = heard?;
             match heard.payload().split_once(' ').map(|(kind, id)| (kind, id.parse())) {
                 Some(("answer", Ok(id))) => drop(self.answers.send(id)),
                 Some(("post", Ok(id))) if id == worker => self.post.notify_one(),

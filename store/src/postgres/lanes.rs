@@ -5,10 +5,10 @@ use std::sync::Arc;
 use sqlx::PgConnection;
 use tokio::{
     sync::{mpsc, oneshot},
-    time::sleep,
+    time::{Instant, sleep},
 };
 
-use super::database::{Database, PAUSE, in_time};
+use super::database::{Database, PAUSE, check, in_time};
 use crate::StoreError;
 
 /// Callers wait for room once this many writes are queued.
@@ -55,15 +55,7 @@ impl<W: Write> Lane<W> {
 async fn serve<W: Write>(database: Arc<Database>, write: W, mut queue: mpsc::Receiver<Queued<W>>) {
     let mut kept = None;
     while let Some(first) = queue.recv().await {
-        let mut connection = loop {
-            match kept.take() {
-                Some(connection) => break connection,
-                None => kept = database.connect().await.ok(),
-            }
-            if kept.is_none() {
-                sleep(PAUSE).await;
-            }
-        };
+        let mut connection = working(&database, kept.take()).await;
         let (mut bytes, mut group) = (W::bytes(&first.0), vec![first]);
         while group.len() < GROUP.0
             && bytes < GROUP.1
@@ -75,7 +67,7 @@ async fn serve<W: Write>(database: Arc<Database>, write: W, mut queue: mpsc::Rec
         let (requests, callers): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         match in_time(write.make(&mut connection, &requests)).await {
             Ok(outcomes) => {
-                kept = Some(connection);
+                kept = Some((connection, Instant::now()));
                 callers.into_iter().zip(outcomes).for_each(|(caller, outcome)| drop(caller.send(outcome)));
             }
             Err(error) => {
@@ -84,6 +76,21 @@ async fn serve<W: Write>(database: Arc<Database>, write: W, mut queue: mpsc::Rec
                 callers.into_iter().for_each(|caller| drop(caller.send(Err(StoreError::Unknown(error.to_string())))));
                 sleep(PAUSE).await;
             }
+        }
+    }
+}
+
+/// The connection that was last used at this time, or else a new one, as soon as the database takes it.
+async fn working(database: &Database, kept: Option<(PgConnection, Instant)>) -> PgConnection {
+    if let Some((mut connection, used)) = kept
+        && check(&mut connection, used.elapsed()).await.is_ok()
+    {
+        return connection;
+    }
+    loop {
+        match database.connect().await {
+            Ok(connection) => return connection,
+            Err(_) => sleep(PAUSE).await,
         }
     }
 }

@@ -53,8 +53,7 @@ pub(super) async fn migrate(
 
 async fn version(connection: &mut PgConnection) -> sqlx::Result<usize> {
     // The catalogue is read as a table, because a cached lookup could miss what another worker has just made.
-    let exists =
-        "SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'troupe_schema' AND schemaname = current_schema)";
+    let exists = "SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'troupe_schema' AND schemaname = ANY (current_schemas(false)))";
     if !query_scalar::<_, bool>(exists).fetch_one(&mut *connection).await? {
         return Ok(0);
     }

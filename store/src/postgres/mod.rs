@@ -66,7 +66,7 @@ impl Postgres {
 
 impl Backend for Postgres {
     fn head<'a>(&'a self, name: &'a Arc<str>) -> Answer<'a, Head> {
-        Box::pin(async { Ok(self.database.heads(std::slice::from_ref(name)).await?.pop().unwrap_or_default()) })
+        Box::pin(async { self.database.heads(std::slice::from_ref(name)).await?.swap_remove(0) })
     }
 
     fn acquire<'a>(&'a self, name: &'a Arc<str>) -> Answer<'a, Lease> {

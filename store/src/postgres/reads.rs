@@ -9,13 +9,14 @@ use super::{database::Database, writes::head};
 use crate::{Entry, Head, Page, StoreError, backend::gather, codec};
 
 impl Database {
-    pub(super) async fn heads(&self, names: &[Arc<str>]) -> Result<Vec<Head>, StoreError> {
+    /// Each log's head, or that it is in a newer format.
+    pub(super) async fn heads(&self, names: &[Arc<str>]) -> Result<Vec<Result<Head, StoreError>>, StoreError> {
         let sql = r#"SELECT coalesce(format, 0), coalesce(epoch, 1), coalesce(len, 0)
             FROM unnest($1::text[]) WITH ORDINALITY AS wanted (name, place)
             LEFT JOIN troupe_logs l ON l.name = ANY (ARRAY[wanted.name COLLATE "C"]) ORDER BY place"#;
         let names: Vec<&str> = names.iter().map(|name| &**name).collect();
         let rows: Vec<(i32, i64, i64)> = self.read(|| query_as(sql).bind(&names).fetch_all(&self.pool)).await?;
-        rows.into_iter().map(|(format, epoch, len)| head(format, epoch, len)).collect()
+        Ok(rows.into_iter().map(|(format, epoch, len)| head(format, epoch, len)).collect())
     }
 
     pub(super) async fn pages(

@@ -62,8 +62,8 @@ impl Cluster for Postgres {
         Box::pin(self.names("SELECT name FROM troupe_logs WHERE worker = $1"))
     }
 
-    fn heads<'a>(&'a self, names: &'a [Arc<str>]) -> Answer<'a, Vec<Head>> {
-        Box::pin(self.database.heads(names))
+    fn heads<'a>(&'a self, names: &'a [Arc<str>]) -> Answer<'a, Vec<Option<Head>>> {
+        Box::pin(async { Ok(self.database.heads(names).await?.into_iter().map(Result::ok).collect()) })
     }
 
     fn relay<'a>(&'a self, name: &'a str, request: &'a [u8], patience: Duration) -> BoxFuture<'a, Relayed> {

@@ -101,6 +101,54 @@ async fn a_worker_that_can_commit_but_not_renew_starts_no_tool_until_it_can() {
     assert_eq!((probe.runs(), endings(&feed, "write")), (1, vec![CallEnding::Returned]));
 }
 
+/// A worker is cut off in a model call that never ends. Another takes its team, parks it and leaves.
+///
+/// Gives the first worker with its id and its link, and a runtime with no leads.
+async fn superseded(database: &Database) -> (Runtime, i64, Proxy, Runtime) {
+    let (proxy, hung) = (Proxy::to(database).await, Gate::new());
+    let lead = |first: Line| {
+        led_by(Agent::new("lead", &script![first, end()]).tool(Probe::new().tool("deploy")).approve(["deploy"]))
+    };
+    let old = worker_on(&open(&proxy.url, SHORT_LEASE).await, lead(after(&hung, end()))).await;
+    team(&old).await.submit("Go.").await.accepted();
+    hung.reached(1).await;
+    let id = database.number("SELECT id FROM troupe_workers").await;
+    proxy.cut();
+    let heir = database.heir(lead(use_tool("deploy").into())).await;
+    follow_until(team(&heir).await, |event| matches!(event, Event::RunStopped { .. })).await;
+    heir.shutdown().await;
+    (old, id, proxy, database.runtime(Runtime::builder()).await)
+}
+
+#[apply(on_postgres!)]
+async fn a_former_owner_refuses_nothing_on_the_strength_of_what_it_remembers() {
+    let database = Database::new().await;
+    let (old, _, proxy, reader) = superseded(&database).await;
+    let (id, there) = (reader.existing("t").view().await.unwrap().pending.remove(0).id, old.existing("t"));
+    let (approved, ()) = tokio::join!(biased; there.approve(&id), async { proxy.mend() });
+    approved.accepted();
+    follow_until(there, ends_run).await;
+}
+
+#[apply(on_postgres!)]
+async fn a_former_owner_that_has_its_team_back_goes_on_from_the_log() {
+    let database = Database::new().await;
+    let (_old, id, proxy, reader) = superseded(&database).await;
+    let team = reader.existing("t");
+    team.approve(&team.view().await.unwrap().pending[0].id).await.accepted();
+    quiet(&reader).await;
+    // As if it had claimed the team the moment that it came back.
+    database
+        .execute(&format!(
+            "INSERT INTO troupe_workers SELECT {id}, expires, lasts, server FROM troupe_workers LIMIT 1; \
+             UPDATE troupe_logs SET worker = {id}, owner = -1"
+        ))
+        .await;
+    proxy.mend();
+    follow_until(team, ends_run).await;
+    database.audit().await;
+}
+
 /// A worker that dies with no farewell when the returned function is called.
 async fn mortal(database: &Database, lease: Duration, builder: Builder) -> (Runtime, impl FnOnce()) {
     let proxy = Proxy::to(database).await;

@@ -1,5 +1,6 @@
 //! The database stops, or can't be reached, for a long while.
 
+use futures_util::future::join_all;
 use troupe_store::{Answer, Append, Backend, Tap};
 
 use super::*;
@@ -45,6 +46,51 @@ async fn outage() {
     assert!(results.len() >= 2 && results.iter().all(|times| *times == 1), "a result was lost: {results:?}");
     assert_eq!((probe.runs(), other.list(None, 9).await.unwrap().len()), (2, 2));
     database.audit().await;
+}
+
+#[apply(on_postgres!)]
+async fn connections_that_went_silent_while_idle_are_replaced_and_no_write_fails() {
+    let database = Database::new().await;
+    let proxy = Proxy::to(&database).await;
+    let runtime = led_by(saying("lead", "End.")).on(open(&proxy.url, LONG_LEASE).await).unwrap();
+    let team = team(&runtime).await;
+    team.run("Go.").await.unwrap();
+    quiet(&runtime).await;
+    proxy.silence();
+    let idle = "SELECT count(*) FROM troupe_workers WHERE expires - lasts < now() - interval '4 seconds'";
+    until(async || database.number(idle).await == 1).await;
+    // A read gives up after a few seconds, which may be too few to try every connection in the pool.
+
+    until(async || join_all([(); 6].map(|()| team.view())).await.iter().all(Result::is_ok)).await;
+    team.delete().await.unwrap();
+    assert_eq!(team.run("Again.").await.unwrap().text(), "End.");
+}
+
+#[apply(on_postgres!)]
+async fn a_call_whose_commit_waits_for_the_database_has_an_unknown_outcome_and_is_recorded_once() {
+    let (database, clock) = (Database::new().await, Clock::manual());
+    let team = team(&database.runtime(led_by(stuck("lead")).clock(&clock)).await).await;
+    team.submit("Go.").await.accepted();
+    let mut lock = database.pool.begin().await.unwrap();
+    lock.execute("SELECT FROM troupe_logs FOR UPDATE").await.unwrap();
+    let send = async || team.with_key("once").send("lead", "Hello.").await;
+    let blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND transactionid IN \
+        (SELECT xmax FROM troupe_logs)";
+    let time_passes = async {
+        until(async || database.number(blocked).await > 0).await;
+        until(async || {
+            clock.advance(SECOND);
+            false
+        })
+        .await;
+    };
+    tokio::select! {
+        sent = send() => assert_eq!(sent.refused(), Code::OutcomeUnknown),
+        () = time_passes => {}
+    }
+    lock.rollback().await.unwrap();
+    send().await.accepted();
+    assert_eq!(team.view().await.unwrap().members[0].mailbox, 1);
 }
 
 /// Cuts the link once the first commit has been confirmed.

@@ -28,6 +28,7 @@ pub(super) enum Cut {
 #[derive(Default)]
 struct Faults {
     cut: CancellationToken,
+    silenced: CancellationToken,
     /// For the first commit that holds this text.
     planned: Option<(Cut, &'static str)>,
     is_deaf: bool,
@@ -60,8 +61,11 @@ impl Proxy {
         let mut database = TcpStream::connect(("127.0.0.1", port)).await?;
         worker.set_nodelay(true).and(database.set_nodelay(true))?;
         let (mut up, mut down, mut commits, mut cut) = (vec![0; 1 << 16], vec![0; 1 << 16], false, None);
+        let silenced = self.faults.lock().silenced.clone();
         while cut != Some(Cut::Request) {
             tokio::select! {
+                biased;
+                () = silenced.cancelled() => std::future::pending().await,
                 read = worker.read(&mut up) => {
                     let bytes = &up[..read?];
                     let holds = |text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
@@ -95,6 +99,11 @@ impl Proxy {
     /// Ends every connection, and every new one until it is mended.
     pub(super) fn cut(&self) {
         self.faults.lock().cut.cancel();
+    }
+
+    /// Has every connection that there is carry nothing more, without closing. New ones work.
+    pub(super) fn silence(&self) {
+        std::mem::take(&mut self.faults.lock().silenced).cancel();
     }
 
     pub(super) fn mend(&self) {

@@ -119,3 +119,35 @@ async fn a_team_moves_between_a_folder_and_the_database_by_export_and_import() {
         assert_eq!(team.run("More.").await.unwrap().usage.turns, turns);
     }
 }
+
+#[apply(on_postgres!)]
+async fn a_team_in_a_newer_format_stops_its_own_followers_and_no_others() {
+    let database = Database::new().await;
+    let (owner, reader) = (database.worker(saying("lead", "End.")).await, database.runtime(Runtime::builder()).await);
+    let mut followers = Vec::new();
+    for name in ["newer", "t"] {
+        let team = owner.team("lead", name).await.unwrap();
+        team.run("Go.").await.unwrap();
+        let mut items = Box::pin(reader.existing(name).follow(None));
+        while !ends_run(&items.next().await.unwrap().unwrap().event) {}
+        // Only a change in the head can end this wait.
+        assert!(tokio::time::timeout(SECOND / 4, items.next()).await.is_err());
+        followers.push(items);
+    }
+    database.execute("UPDATE troupe_logs SET format = 99 WHERE name = 'local/newer'").await;
+    team(&owner).await.run("Again.").await.unwrap();
+    assert!(matches!(followers[0].next().await, Some(Err(Error::Store(StoreError::Newer(99))))));
+    followers[1].next().await.unwrap().unwrap();
+}
+
+#[apply(on_postgres!)]
+async fn the_key_of_a_delete_holds_on_every_worker() {
+    let database = Database::new().await;
+    let [one, other] = [(); 2].map(|()| database.runtime(led_by(saying("lead", "End."))));
+    let (one, other) = (team(&one.await).await, team(&other.await).await);
+    for at in [&one, &other] {
+        at.run("Go.").await.unwrap();
+        at.with_key("once").delete().await.unwrap();
+    }
+    assert_eq!(one.view().await.unwrap().text(), "End.");
+}

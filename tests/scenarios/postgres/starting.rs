@@ -15,3 +15,12 @@ async fn workers_that_open_an_empty_database_at_once_set_it_up_once_and_make_one
     assert_eq!(calls_with_key(&feed(&team(&workers[0]).await).await, "once"), 1);
     database.audit().await;
 }
+
+#[apply(on_postgres!)]
+async fn a_new_schema_earlier_on_the_search_path_does_not_hide_the_store() {
+    let (database, earlier) = (Database::new().await, Database::new().await);
+    team(&database.runtime(led_by(saying("lead", "End."))).await).await.run("Go.").await.unwrap();
+    let (_, schema) = database.url.rsplit_once("%3D").unwrap();
+    let runtime = Runtime::builder().on(open(&format!("{},{schema}", earlier.url), LONG_LEASE).await).unwrap();
+    assert_eq!(runtime.list(None, 9).await.unwrap().len(), 1);
+}
