@@ -2,6 +2,7 @@
 
 mod import;
 mod prune;
+mod receipt;
 
 use std::{
     ops::ControlFlow::{Break, Continue},
@@ -10,8 +11,10 @@ use std::{
 
 use tokio::time::{Instant, sleep, timeout_at};
 use troupe_rules::{Code, Command, Millis, Record, RunStatus, State, Team, Text};
-use troupe_store::{self as store, Folded, Head, StoreError, Writer};
+use troupe_store::{self as store, Folded, Head, StoreError};
 
+pub(crate) use self::receipt::AFTER_RECEIPTS;
+use self::receipt::{By, Keyed};
 pub use self::{
     import::{as_exported, opens_import, records_of},
     prune::{Prune, Pruned},
@@ -59,14 +62,18 @@ impl Host {
     }
 
     /// Copies a team up to a cursor into a new one, which starts stopped.
-    pub async fn fork(&self, from: &TeamKey, to: &TeamKey, at: Option<Cursor>) -> Result<(), Error> {
+    pub async fn fork(&self, from: &TeamKey, to: &TeamKey, at: Option<Cursor>, by: By<'_>) -> Result<(), Error> {
+        let call = Keyed::of(from, by, &("fork", to.team(), at))?;
+        if self.was_made(call.as_ref(), to).await? {
+            return Ok(());
+        }
         let (mut records, mut state) = (self.records(from, at).await?, State::default());
         records
             .iter()
             .try_for_each(|record| state.apply(record))
             .map_err(|broken| Error::Broken { team: from.team().clone(), cause: broken.to_string() })?;
         let team = part_from_original(state, new_uid(), self.0.clock.now(), &mut records)?;
-        self.replace(to, Replacing::Nothing, |writer| log::write(writer, team.state(), &records).map(drop)).await
+        self.replace(to, Replacing::Nothing, Some((team.state(), &records)), call.as_ref()).await
     }
 
     /// Makes `items`, a whole feed, the team's log, and parts it from its original as a fork is parted.
@@ -79,21 +86,31 @@ impl Host {
         let (team, records) =
             admitted.map_err(|_| Error::Invalid("the import is not a history that a team can have had".into()))??;
         let replacing = if overwrite { Replacing::Any } else { Replacing::Nothing };
-        self.replace(key, replacing, |writer| log::write(writer, team.state(), &records).map(drop)).await
+        self.replace(key, replacing, Some((team.state(), &records)), None).await
     }
 
     /// Deletes a team's log. A later team of the same name has a higher epoch.
-    pub async fn delete(&self, key: &TeamKey) -> Result<(), Error> {
-        self.reader(key).await?;
-        self.replace(key, Replacing::Any, |_| Ok(())).await
+    pub async fn delete(&self, key: &TeamKey, by: By<'_>) -> Result<(), Error> {
+        let call = Keyed::of(key, by, &"delete")?;
+        // In this order, a try that is under way can't make the team pass for an unknown one.
+        let found = self.reader(key).await;
+        if self.was_made(call.as_ref(), key).await? {
+            return Ok(());
+        }
+        found?;
+        self.replace(key, Replacing::Any, None, call.as_ref()).await
     }
 
     async fn replace(
         &self,
         key: &TeamKey,
         replacing: Replacing<'_>,
-        fill: impl FnOnce(&mut Writer) -> Result<(), StoreError>,
+        with: Option<(&State, &[Record])>,
+        call: Option<&Keyed>,
     ) -> Result<(), Error> {
+        if self.is_draining() {
+            return Err(Error::ShutDown);
+        }
         let (cell, team) = (self.0.cell(key), key.team());
         let in_the_way = || {
             Error::from(Code::Conflict.because(match replacing {
@@ -111,6 +128,10 @@ impl Host {
             }
         };
         let written = async {
+            // Another try may have come first, while this one waited for the log.
+            if self.was_made(call, key).await? {
+                return Ok(());
+            }
             let replaceable = match replacing {
                 Replacing::Nothing => writer.head().len == 0,
                 Replacing::Any => true,
@@ -125,8 +146,13 @@ impl Host {
                 return Err(in_the_way());
             }
             self.0.recent.forget(writer.committed(), rebuilt.0.members().len());
+            if let Some(call) = call {
+                self.leave_receipt(call, writer.head().epoch, with.map(|(state, _)| state.uid().clone())).await?;
+            }
             writer.replace();
-            fill(&mut writer)?;
+            if let Some((state, records)) = with {
+                log::write(&mut writer, state, records)?;
+            }
             Ok(writer.commit().await?)
         };
         let written = written.await;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use troupe_rules::{MemberId, Millis, RunStatus, State, Text, Usage};
 use troupe_store::codec;
 
-use crate::{Error, Host, TeamKey};
+use crate::{Error, Host, TeamKey, history::AFTER_RECEIPTS};
 
 /// A team in a listing, as of the last change in how its run stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +60,7 @@ impl Host {
         limit: usize,
     ) -> Result<Vec<(TeamKey, Listed)>, Error> {
         let prefix = tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
-        let entries = self.0.store.list(&prefix, after.map_or("", |key| key.log()), limit).await?;
+        let entries = self.0.store.list(&prefix, after.map_or(AFTER_RECEIPTS, |key| key.log()), limit).await?;
         let teams = entries.iter().map(|entry| {
             let key = TeamKey::of_log(&entry.name)?;
             let listed = Listed::decode(key.team(), &entry.label);

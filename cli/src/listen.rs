@@ -65,7 +65,7 @@ impl Listener {
     ) -> Result<Self, Fault> {
         let made = access.is_empty().then(|| uuid::Uuid::new_v4().simple().to_string());
         if let Some(token) = &made {
-            access.add(token, Caller::new(&globals.tenant, &store::user())?)?;
+            access.add(token, Caller::new(&globals.tenant, &store::user())?.raise_budget(true))?;
         }
         // Each follower holds a connection, and the usual limit of 1,024 files is below the server's own.
         let _ = setrlimit(

@@ -153,6 +153,7 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
     let key = || address.team_key();
     let founding = address.lead.clone().map(|lead| Founding { lead, history: address.history.clone() });
     let call = |order| Call { principal: address.principal.clone(), key: address.key.clone(), order };
+    let by = (&*address.principal, address.key.as_ref());
     let view = |view| Response::View(Box::new(view));
     let done = |()| Response::Accepted(Accepted::Done);
     Ok(match operation {
@@ -175,10 +176,10 @@ pub(crate) async fn perform(host: &Host, address: &Address, operation: Operation
         },
         Operation::Events { after, follow } => Response::Page(host.events(&key()?, after, follow).await?),
         Operation::Log(member) => Response::Page(host.member_log(&key()?, &member).await?),
-        Operation::Fork { to, at } => done(Box::pin(host.fork(&key()?, &sibling(&to)?, at)).await?),
+        Operation::Fork { to, at } => done(Box::pin(host.fork(&key()?, &sibling(&to)?, at, by)).await?),
         Operation::Import { items, overwrite } => done(Box::pin(host.import(&key()?, items, overwrite)).await?),
         Operation::Prune(prune) => Response::Pruned(Box::pin(host.prune(sibling("any")?.tenant(), prune)).await?),
-        Operation::Delete => done(Box::pin(host.delete(&key()?)).await?),
+        Operation::Delete => done(Box::pin(host.delete(&key()?, by)).await?),
         Operation::List { after, limit } => {
             let tenant = sibling("any")?;
             let after = after.as_deref().map(sibling).transpose()?;

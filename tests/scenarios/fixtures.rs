@@ -80,7 +80,7 @@ async fn read(store: &Store) -> Vec<(String, Vec<Value>)> {
 /// Each log, with its records.
 async fn logs(store: &Store) -> Vec<(Reader, Vec<Record>)> {
     let mut logs = Vec::new();
-    for entry in store.list("", "", 100).await.unwrap() {
+    for entry in store.list("local/", "", 100).await.unwrap() {
         let (reader, mut records) = (store.read(&entry.name.into()).await.unwrap(), Vec::new());
         let visit = |mut stored: troupe_store::Record<'_>| {
             let (at, run, opens_step, _member, _parent, event): (_, _, _, &str, &str, _) =
@@ -133,6 +133,14 @@ async fn unfinished_parked_and_stopped_teams_resume_and_repeat_nothing() {
     }
     assert_eq!([&unended.read, &unended.write, &unended.deploy].map(Probe::runs), [1, 0, 1]);
     harness.check().await.unwrap();
+}
+
+#[tokio::test]
+async fn the_stored_key_of_a_delete_spares_the_team_that_has_its_name_now() {
+    let (store, _dir) = unpacked().await;
+    let team = Runtime::builder().on(store).unwrap().existing("parked");
+    team.with_key("delete").delete().await.unwrap();
+    assert_eq!(team.view().await.unwrap().status, RunStatus::Parked);
 }
 
 /// A log's checkpoint, and how many records follow it.

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Millis, Usage, Usd};
 
+/// The run's budget where nothing sets one.
+const DEFAULT_TURNS: u64 = 100;
+
 /// A ceiling on what a run, or a member with its subtree, may use. Each part is optional.
 ///
 /// A request's worst case is reserved before it is sent, so no turn passes the ceiling.
@@ -72,6 +75,24 @@ impl Budget {
             tokens: self.tokens.or(other.tokens),
             usd: self.usd.or(other.usd),
             time_ms: self.time_ms.or(other.time_ms),
+        }
+    }
+
+    /// This as a run's budget, which is never empty.
+    pub(crate) fn or_default_turns(self) -> Self {
+        if self.is_empty() { self.turns(DEFAULT_TURNS) } else { self }
+    }
+
+    /// `asked`, made so that it can only lower this budget of a run, or else the name of a part that it would raise.
+    #[doc(hidden)]
+    pub fn confine(self, asked: Self) -> Result<Self, &'static str> {
+        let (most, parts) = (self.or_default_turns(), |budget: Self| budget.parts(Usage::default(), Millis(0)));
+        let is_raised = |most: &Part| parts(asked).any(|part| part.name == most.name && part.limit > most.limit);
+        match parts(most).find(is_raised) {
+            Some(part) => Err(part.name),
+            // Setting any part would otherwise lift the default.
+            None if self.is_empty() => Ok(asked.or(most)),
+            None => Ok(asked),
         }
     }
 

@@ -118,8 +118,15 @@ impl From<Millis> for Duration {
 pub struct Digest([u32; 4]);
 
 impl Digest {
-    pub(crate) fn of(value: &impl Serialize) -> Self {
+    #[doc(hidden)]
+    pub fn of(value: &impl Serialize) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128(crate::json::to_text(value).as_bytes());
         Self([0, 32, 64, 96].map(|shift| (hash >> shift) as u32))
+    }
+}
+
+impl std::fmt::Display for Digest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.iter().try_for_each(|part| write!(f, "{part:08x}"))
     }
 }

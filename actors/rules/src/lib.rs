@@ -48,7 +48,7 @@ pub use limits::{Limits, Talk};
 pub use message::{
     Cost, Finish, Message, ModelError, ModelErrorKind, ModelInfo, Purpose, Reasoning, Reply, ToolCall, ToolSpec,
 };
-pub use refusal::{Code, Refusal};
+pub use refusal::{Code, Refusal, check_key, check_repeat};
 pub use replay::{Difference, Replayed, replay};
 pub use report::{Failure, Output, Report, ReportStatus, RunStatus, Status};
 pub use state::{Answer, Approval, Broken, Duty, DutyKind, Member, MemberView, State, TeamView, Waited};

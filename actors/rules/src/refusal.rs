@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::size;
+use crate::{Digest, size};
 
 /// A declined command. It changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -116,6 +116,20 @@ display_as_json_name!(Code);
 pub(crate) fn within(what: &str, text: &str, most: usize) -> Result<(), Refusal> {
     if text.len() > most {
         return Code::TooLarge.refuse(format!("{what} has {} bytes, and the limit is {most}", text.len()));
+    }
+    Ok(())
+}
+
+/// Refuses a principal or an idempotency key that is too large.
+pub fn check_key(principal: &str, key: &str) -> Result<(), Refusal> {
+    within("the principal", principal, size::KEY_BYTES)?;
+    within("the idempotency key", key, size::KEY_BYTES)
+}
+
+/// Refuses a call that has the key of an earlier one, and other arguments.
+pub fn check_repeat(key: &str, first: Digest, again: Digest) -> Result<(), Refusal> {
+    if first != again {
+        return Code::IdempotencyKeyReused.refuse(format!("the key `{key}` was used for a call with other arguments"));
     }
     Ok(())
 }

@@ -88,7 +88,7 @@ impl Host {
     }
 
     async fn prune_one(&self, key: &TeamKey, prune: &Prune, now: Millis) -> Result<(), Error> {
-        if prune.dry_run { Ok(()) } else { self.replace(key, Replacing::Prunable(prune, now), |_| Ok(())).await }
+        if prune.dry_run { Ok(()) } else { self.replace(key, Replacing::Prunable(prune, now), None, None).await }
     }
 
     pub(super) async fn listed(&self, key: &TeamKey) -> Result<Option<Listed>, Error> {

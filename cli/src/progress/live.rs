@@ -93,7 +93,7 @@ mod tests {
         let mut usage = Usage::default();
         usage.usd = Usd::from_dollars(0.5);
         let view = json!({
-            "team": "t", "status": "running", "usage": usage, "pending": [], "members": [], "run": 1,
+            "team": "t", "status": "running", "usage": usage, "pending": [], "members": [], "run": 1, "queued": 0,
             "run_usage": usage, "budget": {}, "closed": false,
         });
         let view = serde_json::from_value(view).unwrap();

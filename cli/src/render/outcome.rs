@@ -11,7 +11,11 @@ pub(crate) fn summary(view: &TeamView) -> String {
     let closed = if view.closed { ", closed" } else { "" };
     let earlier =
         if view.run_usage == view.usage { String::new() } else { format!(" (this run: {})", spending(view.run_usage)) };
-    format!("{team}: {}{closed}, {members}, {}{earlier}", view.status, spending(view.usage))
+    let queued = match view.queued {
+        0 => String::new(),
+        prompts => format!(", {} queued", text::counted(prompts.into(), "prompt")),
+    };
+    format!("{team}: {}{closed}{queued}, {members}, {}{earlier}", view.status, spending(view.usage))
 }
 
 pub(crate) fn spending(usage: Usage) -> String {

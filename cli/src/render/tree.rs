@@ -173,7 +173,7 @@ mod tests {
         };
         let members: Vec<_> = members.into_iter().map(member).collect();
         let view = json!({
-            "team": "t", "status": "running", "usage": usage, "pending": [], "members": members, "run": 1,
+            "team": "t", "status": "running", "usage": usage, "pending": [], "members": members, "run": 1, "queued": 0,
             "run_usage": usage, "budget": {}, "closed": false,
         });
         serde_json::from_value(view).unwrap()

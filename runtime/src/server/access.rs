@@ -22,6 +22,7 @@ const TOKEN_CHARS: usize = 16;
 pub struct Caller {
     pub(super) tenant: Text,
     pub(super) principal: Text,
+    pub(super) raises_budgets: bool,
 }
 
 impl Caller {
@@ -31,7 +32,13 @@ impl Caller {
         if principal.trim().is_empty() || principal.len() > size::KEY_BYTES {
             return Err(Error::Invalid(format!("a principal's name takes 1 to {} bytes", size::KEY_BYTES)));
         }
-        Ok(Self { tenant: tenant.into(), principal: principal.into() })
+        Ok(Self { tenant: tenant.into(), principal: principal.into(), raises_budgets: false })
+    }
+
+    /// Sets whether they may give a run a larger budget than its lead has. By default they can only lower it.
+    #[must_use]
+    pub fn raise_budget(self, raises_budgets: bool) -> Self {
+        Self { raises_budgets, ..self }
     }
 
     /// Whose teams they see.
@@ -71,7 +78,7 @@ impl Access {
                 "a token must be at least {TOKEN_CHARS} visible ASCII characters; `openssl rand -hex 24` makes one"
             )));
         }
-        if let Some(Caller { tenant, principal }) = self.find(secret) {
+        if let Some(Caller { tenant, principal, .. }) = self.find(secret) {
             return Err(Error::Invalid(format!("{principal} of {tenant} has the same token; give each its own")));
         }
         self.0.push((secret.into(), caller));

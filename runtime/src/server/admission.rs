@@ -115,6 +115,11 @@ impl Pool {
 }
 
 impl Place {
+    /// Gives back what a body of no stated length turned out not to need.
+    pub(super) fn shrink_to(&mut self, body_bytes: usize) {
+        self.resize(self.weight.min(1 + body_bytes / BYTES_A_REQUEST));
+    }
+
     /// Gives back a request's own room, and keeps that of its body.
     pub(super) fn keep_body(&mut self) {
         self.resize(self.weight.saturating_sub(1));

@@ -179,7 +179,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let (parts, body) = request.into_parts();
-        let most = visit(&parts)?.service.admission.body_bytes;
+        let visit = visit(&parts)?;
+        let most = visit.service.admission.body_bytes;
         let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", format!("the body took over {UPLOAD:?}"));
         let bytes = tokio::time::timeout(UPLOAD, to_bytes(body, most)).await.map_err(late)?.map_err(|error| {
             let error = error.into_inner();
@@ -189,6 +190,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
                 Problem::invalid(format!("the body broke off: {error}"))
             }
         })?;
+        visit.place.lock().shrink_to(bytes.len());
         // Some editors and shells begin a file with a byte order mark.
         let json = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
             b"" => b"{}",

@@ -14,6 +14,8 @@ pub(super) struct AccessTable {
     pub(super) token_env: String,
     tenant: String,
     principal: String,
+    #[serde(default)]
+    raise_budget: bool,
 }
 
 fn fault(place: usize, key: &str, message: impl ToString) -> SetupError {
@@ -48,7 +50,8 @@ impl Team {
 impl AccessTable {
     fn caller(&self, place: usize) -> Result<Caller, SetupError> {
         Caller::new(&self.tenant, "any").map_err(|error| fault(place, "tenant", error))?;
-        Caller::new(&self.tenant, &self.principal).map_err(|error| fault(place, "principal", error))
+        let caller = Caller::new(&self.tenant, &self.principal).map_err(|error| fault(place, "principal", error))?;
+        Ok(caller.raise_budget(self.raise_budget))
     }
 
     fn add_to(&self, access: &mut Access, place: usize) -> Result<(), SetupError> {

@@ -145,6 +145,21 @@ async fn the_body_of_a_request_that_waits_goes_on_counting() {
 }
 
 #[apply(scenario!)]
+async fn a_body_of_no_stated_length_counts_as_what_it_is_once_it_has_come() {
+    let site = narrow(stuck("lead").starts([stuck("slow")])).await;
+    site.begin("t").await;
+    site.expect(202, "POST /v1/teams/t/members", json!({ "agent": "slow", "task": "Work." })).await;
+    let team = site.runtime.tenant("acme").existing("t");
+    let chunks = futures_util::stream::iter([std::io::Result::Ok(r#"{"question":"Well?"}"#)]);
+    let ask = site.by("acme", "POST /v1/teams/t/members/slow-1/asks").body(reqwest::Body::wrap_stream(chunks));
+    let _waiting = AbortOnDropHandle::new(tokio::spawn(ask.send()));
+    while team.ask_status("ask-1".parse().unwrap()).await.unwrap().is_err() {
+        tokio::task::yield_now().await;
+    }
+    site.expect(202, "POST /v1/teams/t/runs", json!({ "prompt": "?".repeat(150_000) })).await;
+}
+
+#[apply(scenario!)]
 async fn a_large_answer_counts_until_it_has_been_read() {
     // It must not fit in the sockets' buffers, and each of these characters takes six bytes of JSON.
     let site = narrow(saying("lead", &"\u{1}".repeat(2 << 20))).await;

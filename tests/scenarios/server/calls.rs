@@ -63,6 +63,58 @@ async fn a_run_that_spent_its_budget_goes_on_with_a_larger_one_and_can_be_forked
 }
 
 #[apply(scenario!)]
+async fn a_fork_or_a_delete_that_is_sent_again_with_its_key_changes_nothing() {
+    let site = Site::new(saying("lead", "Hi.")).await;
+    let keyed = async |line, key, body: Value| {
+        let (status, json) = answer(site.by("acme", line).header("idempotency-key", key).body(body.to_string())).await;
+        (status, json["code"].clone())
+    };
+    let fork = async |key, to| keyed("POST /v1/teams/t/forks", key, json!({ "team": to })).await;
+    let (delete, done) = (async || keyed("DELETE /v1/teams/t", "drop", json!({})).await, (204, Value::Null));
+    site.run("t").await;
+    assert_eq!([fork("copy", "c").await, fork("copy", "c").await], [done.clone(), done.clone()]);
+    assert_eq!(fork("another", "c").await, (409, json!("conflict")));
+    assert_eq!(fork("copy", "d").await, (409, json!("idempotency_key_reused")));
+
+    assert_eq!([delete().await, delete().await, fork("copy", "c").await], [(); 3].map(|()| done.clone()));
+    site.run("t").await;
+    assert_eq!(delete().await, done);
+    assert_eq!(Vec::from_iter(all(&site, "teams").await.iter().map(|it| it["team"].clone())), ["c", "t"]);
+}
+
+#[apply(scenario!)]
+async fn a_cancel_or_a_close_whose_body_names_a_member_is_refused_and_ends_nothing() {
+    let site = Site::new(stuck("lead")).await;
+    site.begin("t").await;
+    site.begin("t").await;
+    for call in ["cancel", "close"] {
+        let problem = site.expect(400, &format!("POST /v1/teams/t/{call}"), json!({ "member": "worker-1" })).await;
+        assert_has(&problem["message"], &["member"]);
+    }
+    let view = site.get("/v1/teams/t").await;
+    assert_eq!(json!([view["status"], view["closed"], view["queued"]]), json!(["running", false, 1]));
+}
+
+#[apply(scenario!)]
+async fn only_a_caller_who_is_allowed_to_can_raise_a_budget() {
+    let site = Site::new(Lead::new(stuck("lead")).budget(Budget::new().turns(5))).await;
+    let run = |budget| json!({ "prompt": "Go.", "budget": budget });
+    assert_eq!(site.expect(409, "POST /v1/teams/t/runs", run(json!({ "turns": 6 }))).await["code"], "forbidden");
+    site.expect(202, "POST /v1/teams/t/runs", run(json!({ "turns": 5, "tokens": 900_000 }))).await;
+    site.expect(409, "POST /v1/teams/t/resume", json!({ "budget": { "turns": 6 } })).await;
+    assert_eq!(
+        answer(site.by("rival", "POST /v1/teams/t/runs").body(run(json!({ "turns": 6 })).to_string())).await.0,
+        202
+    );
+
+    // With no budget of its own a run has 100 turns, which a ceiling on something else must not lift.
+    let site = Site::new(stuck("lead")).await;
+    site.expect(409, "POST /v1/teams/t/runs", run(json!({ "turns": 101 }))).await;
+    site.expect(202, "POST /v1/teams/t/runs", run(json!({ "tokens": 900_000 }))).await;
+    assert_eq!(site.get("/v1/teams/t").await["budget"]["turns"], 100);
+}
+
+#[apply(scenario!)]
 async fn a_new_team_must_name_its_lead_where_there_are_several() {
     let site = Site::with(Runtime::builder().lead(saying("one", "1")).lead(saying("two", "2")), Server::router).await;
     let unnamed = site.expect(400, "POST /v1/teams/t/runs", json!({ "prompt": "Go." })).await;

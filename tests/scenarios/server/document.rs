@@ -14,7 +14,11 @@ async fn a_body_is_required_only_where_the_route_refuses_to_go_without() {
         assert_eq!(body["required"] == true, status == 400, "{line}");
         optional.extend((status != 400).then_some(line));
     }
-    assert_eq!(optional, ["POST /v1/teams/t/resume"]);
+    assert_eq!(
+        optional,
+        ["resume", "cancel", "close", "members/member/cancel", "members/member/close"]
+            .map(|path| format!("POST /v1/teams/t/{path}"))
+    );
 }
 
 #[apply(scenario!)]

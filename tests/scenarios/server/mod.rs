@@ -18,7 +18,7 @@ fn secret(tenant: &str) -> String {
     format!("{tenant}-0123456789abcdef")
 }
 
-/// A server for the tenants `acme` and `rival`.
+/// A server for the tenants `acme` and `rival`, who may raise budgets.
 struct Site {
     runtime: Runtime,
     url: String,
@@ -38,7 +38,7 @@ impl Site {
     async fn over(runtime: Runtime, route: impl FnOnce(Server) -> Router) -> Self {
         let mut access = Access::new();
         for tenant in ["acme", "rival"] {
-            access.add(&secret(tenant), Caller::new(tenant, "app").unwrap()).unwrap();
+            access.add(&secret(tenant), Caller::new(tenant, "app").unwrap().raise_budget(tenant == "rival")).unwrap();
         }
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

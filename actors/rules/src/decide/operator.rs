@@ -1,7 +1,7 @@
 //! The operator's calls. Each becomes the same command that a model's tool call does.
 
 use super::Step;
-use crate::{Accepted, Call, Code, Digest, Event, MemberId, Order, Refusal, refusal::within, size};
+use crate::{Accepted, Call, Digest, Event, MemberId, Order, Refusal, check_key, check_repeat};
 
 /// Who gives a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,17 +12,12 @@ pub(super) enum Caller {
 
 impl Step<'_> {
     pub(super) fn operate(&mut self, Call { principal, key, order }: &Call) -> Result<Accepted, Refusal> {
-        within("the principal", principal, size::KEY_BYTES)?;
-        within("the idempotency key", key.as_deref().unwrap_or_default(), size::KEY_BYTES)?;
+        check_key(principal, key.as_deref().unwrap_or_default())?;
         let key = key.as_ref().map(|key| (key.clone(), Digest::of(order)));
         if let Some((key, digest)) = &key
             && let Some((first, accepted)) = self.keys.get(&(principal.clone(), key.clone()))
         {
-            return if first == digest {
-                Ok(accepted.clone())
-            } else {
-                Code::IdempotencyKeyReused.refuse(format!("the key `{key}` was used for a call with other arguments"))
-            };
+            return check_repeat(key, *first, *digest).map(|()| accepted.clone());
         }
         if self.closed && !matches!(order, Order::Resume(_) | Order::Close { member: None }) {
             self.check_open()?;

@@ -34,9 +34,6 @@ use crate::{
     ModelInfo, Offset, Output, Prompt, Refusal, RunId, RunStatus, TaskStatus, Text, ToolDef, Usage, refusal::some_of,
 };
 
-/// The run's budget where nothing sets one.
-const DEFAULT_TURNS: u64 = 100;
-
 /// All that the rules know of one team.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -271,8 +268,7 @@ impl State {
 
     /// The budget of the last run, or of the next once that has ended.
     pub(crate) fn run_budget(&self) -> Budget {
-        let budget = self.run.budget.or(self.definitions.budget);
-        if budget.is_empty() { budget.turns(DEFAULT_TURNS) } else { budget }
+        self.run.budget.or(self.definitions.budget).or_default_turns()
     }
 
     /// A member's own budget. A sub-agent has none: it spends its parent's.

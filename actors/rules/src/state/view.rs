@@ -30,6 +30,8 @@ pub struct TeamView {
     pub members: Vec<MemberView>,
     /// The run's number.
     pub run: RunId,
+    /// How many prompts wait for this run to end.
+    pub queued: u32,
     /// What the run has used.
     pub run_usage: Usage,
     /// The run's budget.
@@ -153,6 +155,7 @@ impl State {
             pending: self.parked.iter().filter_map(|id| self.approval_of(*id)).collect(),
             members: (0..self.members.len() as u32).map(|id| self.member_view(MemberId(id))).collect(),
             run: run.id,
+            queued: self.prompts.len() as u32,
             run_usage: run.account.spent + run.ended_with,
             budget: run.ended_under.unwrap_or_else(|| self.run_budget()),
             closed: self.closed,

@@ -27,7 +27,7 @@ export function heading(name, team, connection, prompt) {
 }
 
 /** @param {Team} team */
-export function figures({ run, run_usage: used, usage, budget, members }) {
+export function figures({ run, queued, run_usage: used, usage, budget, members }) {
   /** @param {string} label @param {number} spent @param {number | null} limit @param {number} ever */
   function spending(label, spent, limit, ever, show = count, showLimit = count) {
     const notes = [limit && `of ${showLimit(limit)}`, ever > spent && `${show(ever)} in all runs`];
@@ -41,6 +41,7 @@ export function figures({ run, run_usage: used, usage, budget, members }) {
     { class: "figures", "aria-label": `Run ${run}` },
     figure("Running", count(running), `of ${counted(members.length, "member")}`),
     figure("Restarts", count(restarts), ""),
+    queued > 0 && figure("Queued prompts", count(queued), ""),
     spending("Turns", used.turns, budget.turns, usage.turns),
     spending("Tokens", tokens(used), budget.tokens, tokens(usage)),
     Boolean(usage.usd || budget.usd) && spending("Cost", used.usd, budget.usd, usage.usd, dollars, roundDollars),

@@ -79,7 +79,7 @@ export function teamPage(me, name, signal, reopen) {
   follow(path`teams/${name}/events?tail=${HISTORY_ITEMS}`, signal, take, (state, problem) => {
     // The cursor is past the feed's end, as it is when the server has gone back to a backup.
     if (problem?.status === 400 && team) return reopen();
-    connection = state;
+    connection = problem?.status === 404 ? "ended" : state;
     if (state === "live") refresh();
     drawTop();
   });

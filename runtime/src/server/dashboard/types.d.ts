@@ -40,6 +40,7 @@ export type Team = {
   pending: Approval[];
   members: Member[];
   run: number;
+  queued: number;
   run_usage: Usage;
   budget: Budget;
   closed: boolean;

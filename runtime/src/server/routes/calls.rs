@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Accepted, Answered, MemberName};
 use crate::{
-    Answer, Budget, Code, Cursor, Error, Millis, Prompt, RunId, Start, Started, Text, Value,
+    Answer, Budget, Code, Cursor, Error, Millis, Prompt, RunId, Start, Started, Team, Text, Value,
     api::Address,
     event::Offset,
     server::{
@@ -30,8 +30,7 @@ pub(super) struct NewRun {
     /// The run's own data, for tools and guardrails. No model sees it.
     data: Option<Value>,
     /// Replaces parts of the team's budget for this run.
-    #[serde(default)]
-    budget: Budget,
+    budget: Option<Budget>,
 }
 
 /// The run that was opened, queued or resumed.
@@ -46,6 +45,7 @@ pub(super) async fn run(visit: Visit, Keyed(mut team): Keyed, Body(body): Body<N
     let leads = visit.runtime.leads();
     team.address =
         Address { lead: lead.or_else(|| leads.first().filter(|_| leads.len() == 1).cloned()), ..team.address };
+    let budget = allowed(&visit, &team, budget).await?;
     let prompt = data.into_iter().fold(Prompt::new(prompt).budget(budget), Prompt::data);
     match team.submit(prompt).await {
         Err(Error::UnknownTeam(_)) => Err(Problem::invalid(format!("a new team needs a `lead`, one of {leads:?}"))),
@@ -58,12 +58,33 @@ pub(super) async fn run(visit: Visit, Keyed(mut team): Keyed, Body(body): Body<N
 #[serde(deny_unknown_fields)]
 pub(super) struct Resume {
     /// Replaces parts of the run's budget.
-    #[serde(default)]
-    budget: Budget,
+    budget: Option<Budget>,
 }
 
-pub(super) async fn resume(Keyed(team): Keyed, Body(Resume { budget }): Body<Resume>) -> Answered<Accepted<Run>> {
+pub(super) async fn resume(
+    visit: Visit,
+    Keyed(team): Keyed,
+    Body(Resume { budget }): Body<Resume>,
+) -> Answered<Accepted<Run>> {
+    let budget = allowed(&visit, &team, budget).await?;
     Ok(Accepted(Run { run: team.submit_resume(budget).await?? }))
+}
+
+/// The budget that a caller asks for, unless it is above the lead's and they may not raise that.
+async fn allowed(visit: &Visit, team: &Team, budget: Option<Budget>) -> Answered<Budget> {
+    let budget = budget.unwrap_or_default();
+    if budget.is_empty() || visit.caller.raises_budgets {
+        return Ok(budget);
+    }
+    let lead = match &team.address.lead {
+        Some(lead) => lead.clone(),
+        None => team.view().await?.members.swap_remove(0).name,
+    };
+    let registered = visit.runtime.host().and_then(|host| host.lead(&lead)).ok_or(Error::UnknownLead(lead))?;
+    registered.definitions.budget.confine(budget).map_err(|part| {
+        let fix = "give less, or have the server's owner set `raise_budget` for this caller";
+        Code::Forbidden.because(format!("the budget's `{part}` is above the team's own; {fix}")).into()
+    })
 }
 
 pub(super) async fn start(Keyed(team): Keyed, Body(start): Body<Start>) -> Answered<Accepted<Started>> {
@@ -123,19 +144,32 @@ pub(super) async fn ask(
     Ok(Json(team.ask(&member, question, timeout).await??))
 }
 
-pub(super) async fn cancel(Keyed(team): Keyed) -> Answered<NoContent> {
+/// No arguments. A body that names a member is refused, and does not end the whole run or team.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
+
+pub(super) async fn cancel(Keyed(team): Keyed, _: Body<Nothing>) -> Answered<NoContent> {
     Ok(team.cancel().await?.map(|()| NoContent)?)
 }
 
-pub(super) async fn close(Keyed(team): Keyed) -> Answered<NoContent> {
+pub(super) async fn close(Keyed(team): Keyed, _: Body<Nothing>) -> Answered<NoContent> {
     Ok(team.close().await?.map(|()| NoContent)?)
 }
 
-pub(super) async fn cancel_member(Keyed(team): Keyed, Path(name): Path<MemberName>) -> Answered<NoContent> {
+pub(super) async fn cancel_member(
+    Keyed(team): Keyed,
+    Path(name): Path<MemberName>,
+    _: Body<Nothing>,
+) -> Answered<NoContent> {
     Ok(team.cancel_member(&name.member).await?.map(|()| NoContent)?)
 }
 
-pub(super) async fn close_member(Keyed(team): Keyed, Path(name): Path<MemberName>) -> Answered<NoContent> {
+pub(super) async fn close_member(
+    Keyed(team): Keyed,
+    Path(name): Path<MemberName>,
+    _: Body<Nothing>,
+) -> Answered<NoContent> {
     Ok(team.close_member(&name.member).await?.map(|()| NoContent)?)
 }
 
@@ -194,12 +228,12 @@ pub(super) struct NewFork {
     at: Option<Cursor>,
 }
 
-pub(super) async fn fork(visit: Visit, Named(team): Named, Body(fork): Body<NewFork>) -> Answered<NoContent> {
+pub(super) async fn fork(visit: Visit, Keyed(team): Keyed, Body(fork): Body<NewFork>) -> Answered<NoContent> {
     // The copy is made in memory.
     let _place = visit.weigh_most()?;
     Ok(team.fork(&fork.team, fork.at).await.map(|_| NoContent)?)
 }
 
-pub(super) async fn delete(Named(team): Named) -> Answered<NoContent> {
+pub(super) async fn delete(Keyed(team): Keyed) -> Answered<NoContent> {
     Ok(team.delete().await.map(|()| NoContent)?)
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Answered;
 use crate::{
-    Approval, Error, Listed, Text,
+    Approval, Error, Listed, StoreError, Text,
     server::{
         extract::{Query, Visit},
         problem::Problem,
@@ -79,6 +79,9 @@ pub(super) async fn approvals(Visit { runtime, .. }: Visit, Query(paging): Query
                 Ok(view) => approvals
                     .extend(view.pending.into_iter().map(|approval| TeamApproval { team: team.clone(), approval })),
                 Err(Error::UnknownTeam(_)) => {}
+                Err(error @ Error::Store(StoreError::Damaged { .. })) => {
+                    tracing::error!(%error, "approvals are left out")
+                }
                 Err(error) => return Err(error.into()),
             }
             if approvals.len() >= limit {
