@@ -179,6 +179,19 @@ async fn each_member_under_a_budget_is_told_once_when_it_is_four_fifths_spent() 
 }
 
 #[apply(scenario!)]
+async fn a_member_that_was_told_to_wrap_up_is_told_when_a_raise_or_a_new_run_makes_room() {
+    let model = Scripted::new(looking(9));
+    let stage = Stage::begin(Lead::new(looker("lead", &model)).budget(Budget::new().turns(5))).await;
+    let told = || (model.last().times("Wrap up now"), model.last().times("has room again"));
+    assert_eq!((stage.outcome().await.status, told()), (RunStatus::BudgetExhausted, (1, 0)));
+    // The room lasts until nine turns of the eleven are spent.
+    let raised = stage.team.resume_with(Budget::new().turns(11)).await.unwrap();
+    assert_eq!((raised.status, told()), (RunStatus::Completed, (2, 1)));
+    stage.team.run("Again.").await.unwrap();
+    assert_eq!(told(), (2, 2));
+}
+
+#[apply(scenario!)]
 async fn work_that_a_budget_can_not_cover_is_refused_and_the_run_goes_on() {
     let model = costly([say("Done.")]);
     let lead = cheap([delegate(&["worker"]), together([start("worker"), ask("worker-1", "Sure?")]), end()]);

@@ -105,6 +105,8 @@ pub enum Event {
     Compacted { summary: Box<Summary>, standing: Text, usage: Usage },
     /// The member was told that a budget is 80% spent: that of `payer`, or the run's.
     BudgetWarned { payer: Option<Text> },
+    /// The member was told that such a budget has room again, after a raise or in a new run.
+    BudgetEased { payer: Option<Text> },
     /// The member's output did not fit its schema.
     OutputCorrected {},
     /// The member passed a valid value to `finish`.

@@ -47,7 +47,7 @@ fn every_promise_holds_and_every_run_finishes_once_the_faults_stop() {
     assert!(failed.is_empty(), "the seeds {failed:?} fail; rerun seed N with TROUPE_SEEDS=N..N+1");
     // Every kind of event that can be stored.
     assert!(
-        seeds.end - seeds.start < 1000 || seen.len() == 45,
+        seeds.end - seeds.start < 1000 || seen.len() == 46,
         "only these {} kinds of event arose: {seen:?}",
         seen.len()
     );

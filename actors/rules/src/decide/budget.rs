@@ -2,7 +2,7 @@
 
 use super::{Step, agenda::Ticket};
 use crate::{
-    Budget, Code, Event, Failure, MemberId, Millis, Refusal, ReportStatus, RunStatus, State, Text, Usage,
+    Budget, Code, Event, Failure, MemberId, Millis, Refusal, ReportStatus, RunStatus, State, Usage,
     budget::Part,
     state::{Account, Payer},
 };
@@ -118,22 +118,27 @@ impl Step<'_> {
         }
     }
 
-    /// A notice for each budget over a member that is 80% spent, and that it has not been told of.
-    pub(super) fn warnings(&self, id: MemberId) -> Vec<(Payer, String)> {
+    /// A notice for each budget over a member that has come to be 80% spent since it was last told, or has ceased to be.
+    pub(super) fn budget_news(&self, id: MemberId) -> Vec<(Event, String)> {
         let nearly_spent = |part: &Part| u128::from(part.used) * 5 >= u128::from(part.limit) * 4;
-        let fresh = self.budgets_over(id).filter_map(|(payer, budget, account)| {
-            let part = budget.parts(account.spent, account.time(self.clock())).find(nearly_spent)?;
-            (!self[id].warned.contains(&payer)).then(|| {
-                let (used, limit) = (part.show(part.used), part.show(part.limit));
-                (payer, format!("Wrap up now: {} is nearly spent ({used} of {limit}).", self.whose(payer)))
-            })
+        let tight = Vec::from_iter(self.budgets_over(id).filter_map(|(payer, budget, account)| {
+            Some((payer, budget.parts(account.spent, account.time(self.clock())).find(nearly_spent)?))
+        }));
+        let name = |payer| if let Payer::Member(payer) = payer { Some(self[payer].name.clone()) } else { None };
+        let warnings = tight.iter().filter(|(payer, _)| !self[id].warned.contains(payer)).map(|&(payer, part)| {
+            let (whose, used, limit) = (self.whose(payer), part.show(part.used), part.show(part.limit));
+            (
+                Event::BudgetWarned { payer: name(payer) },
+                format!("Wrap up now: {whose} is nearly spent ({used} of {limit})."),
+            )
         });
-        fresh.collect()
-    }
-
-    pub(super) fn warn(&mut self, id: MemberId, payer: Payer, notice: String) {
-        let payer: Option<Text> = if let Payer::Member(payer) = payer { Some(self[payer].name.clone()) } else { None };
-        self.emit(id, Event::BudgetWarned { payer });
-        self.notify(id, notice);
+        let eased = self[id].warned.iter().filter(|warned| !tight.iter().any(|(payer, _)| payer.is_like(**warned)));
+        let eased = eased.map(|&payer| {
+            (
+                Event::BudgetEased { payer: name(payer) },
+                format!("No need to hurry: {} has room again.", self.whose(payer)),
+            )
+        });
+        warnings.chain(eased).collect()
     }
 }

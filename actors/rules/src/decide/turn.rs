@@ -76,16 +76,19 @@ impl Step<'_> {
 
     fn try_turn(&mut self, ticket: Ticket, held_by: Option<Payer>) -> bool {
         let id = ticket.member;
-        let warnings = self.warnings(id);
+        let news = self.budget_news(id);
         let turn =
-            self.next_turn(id, warnings.iter().map(|(_, notice)| notice.len() + envelope::FRAME_BYTES as usize).sum());
+            self.next_turn(id, news.iter().map(|(_, notice)| notice.len() + envelope::FRAME_BYTES as usize).sum());
         match self.fit(ticket, turn.reserved) {
             Fit::Held(payer) if held_by == Some(payer) => return false,
             Fit::Held(payer) => self.agenda.hold(ticket, held_by, payer),
             Fit::Spent(payer) => self.out_of_budget(id, payer, turn.reserved),
             Fit::Yes => {
                 self.agenda.serve(id);
-                warnings.into_iter().for_each(|(payer, notice)| self.warn(id, payer, notice));
+                for (event, notice) in news {
+                    self.emit(id, event);
+                    self.notify(id, notice);
+                }
                 let Turn { purpose, context_tokens, reserved } = turn;
                 let model = self.model_of(id).map(|model| model.name.clone()).unwrap_or_default();
                 let max_output_tokens = reserved.output_tokens;

@@ -20,7 +20,6 @@ impl State {
                     (member.size.briefed, member.size.window) = (false, None);
                     member.size.added += std::mem::take(&mut member.size.cut_away);
                     member.work.iter_mut().for_each(|work| work.uncut_mail());
-                    member.warned.clear();
                     wake(MemberId(id));
                 }
                 self.windows.clear();
@@ -51,9 +50,6 @@ impl State {
             Event::RunResumed { budget } => {
                 (self.run.status, self.run.error) = (RunStatus::Running, None);
                 self.run.budget = budget.or(self.run.budget);
-                if !budget.is_empty() {
-                    self.members.iter_mut().for_each(|member| member.warned.clear());
-                }
             }
             Event::RunEnded { status, output, usage } => {
                 self.ended_runs.push(record.offset);

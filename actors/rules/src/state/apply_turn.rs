@@ -84,13 +84,12 @@ impl State {
                 (member.size, member.crashes) =
                     (Size { added, results: 0, tokens: 0, briefed: false, compactable: false, ..member.size }, 0);
             }
-            Event::BudgetWarned { ref payer } => {
+            Event::BudgetWarned { ref payer } | Event::BudgetEased { ref payer } => {
                 let payer =
                     payer.as_ref().map_or(Ok(Payer::Run(self.run.id)), |name| self.id_of(name).map(Payer::Member))?;
-                let run = self.run.id;
                 let warned = &mut self.member_mut(id).warned;
-                warned.retain(|payer| !matches!(payer, Payer::Run(earlier) if *earlier != run));
-                warned.push(payer);
+                warned.retain(|earlier| !earlier.is_like(payer));
+                warned.extend(matches!(record.event, Event::BudgetWarned { .. }).then_some(payer));
             }
             Event::OutputCorrected {} => {
                 let work = self.work_mut(id)?;

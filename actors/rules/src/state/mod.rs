@@ -119,6 +119,13 @@ pub(crate) enum Payer {
     Member(MemberId),
 }
 
+impl Payer {
+    /// Whether a notice would call both by one name, as it does the budgets of all runs.
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        self == other || matches!((self, other), (Self::Run(_), Self::Run(_)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ask {
     pub(crate) by: Option<(MemberId, CallId)>,
@@ -149,7 +156,7 @@ impl Index<MemberId> for State {
 
 impl State {
     /// Names the layout of this type. A checkpoint of any other layout is ignored, and the log is replayed instead.
-    pub const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
+    pub const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
 
     /// Whether the team has been created.
     pub fn exists(&self) -> bool {
