@@ -25,6 +25,7 @@ pub struct Sweep {
     expectation: Box<dyn Fn(&TeamView) + Send + Sync>,
     wanted: Box<dyn Fn(&Fault) -> bool + Send + Sync>,
     twice: bool,
+    calls_may_fail: bool,
 }
 
 /// How much a sweep tried.
@@ -64,10 +65,11 @@ impl Sweep {
             expectation: Box::new(|_| {}),
             wanted: Box::new(|_| true),
             twice: false,
+            calls_may_fail: false,
         }
     }
 
-    /// Sets how each runtime is built, apart from its lead: its state, clock and caps.
+    /// Sets how each runtime is built, apart from its lead: its state, clock and caps. It is called again at each restart.
     pub fn builder(self, builder: impl Fn() -> Builder + Send + Sync + 'static) -> Self {
         Self { builder: Arc::new(builder), ..self }
     }
@@ -87,13 +89,19 @@ impl Sweep {
         Self { twice: true, ..self }
     }
 
+    /// Lets a tool call fail, or be refused or denied, even in the run with no fault.
+    pub fn calls_may_fail(self) -> Self {
+        Self { calls_may_fail: true, ..self }
+    }
+
     /// Runs the sweep, until the first run that goes wrong.
     ///
-    /// A script that calls a tool which its agent lacks fails at once, since the sweep would never reach that tool.
+    /// A tool call that does not return when there is no fault fails it at once, since a script would go on regardless.
     pub async fn run(&self) -> Result<Swept, Breach> {
         let calm = self.trial(Vec::new()).await?;
-        if calm.mishaps().await.iter().any(|(_, result)| result.contains(troupe_rules::NO_SUCH_TOOL)) {
-            let what = "with no fault, a model called a tool that its agent lacks; correct the script, or add the tool";
+        if !self.calls_may_fail && !calm.mishaps().await.is_empty() {
+            let what =
+                "with no fault, a tool call did not return; correct the script or the tool, or add `.calls_may_fail()`";
             return Err(calm.breach(what.into()).await);
         }
         let mut swept = Swept { steps: calm.steps(), runs: 0 };
@@ -185,6 +193,13 @@ mod tests {
             breach.what.contains("correct the script") && breach.tree.contains("call of refnud: error"),
             "{breach}"
         );
+        sweep("refnud").calls_may_fail().run().await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_refused_team_tool_fails_the_sweep() {
+        let breach = sweep("start").run().await.unwrap_err();
+        assert!(breach.tree.contains("call of start: refused"), "{breach}");
     }
 
     #[tokio::test]
