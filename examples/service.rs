@@ -1,6 +1,9 @@
 //! A shop's own axum service with Troupe inside it.
 //!
 //! `cargo run --example service -- [ADDRESS [STORE]]` prints a curl line to try. The model is a script, so it needs no key.
+//!
+//! In a project of your own it takes Troupe's feature `server`, and
+//! `cargo add anyhow axum serde tokio uuid --features serde/derive,tokio/full,uuid/v4`.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,7 +17,7 @@ use axum::{
 };
 use tokio::signal::unix::{SignalKind, signal};
 use troupe::{
-    Agent, Code, Context, Error, JsonSchema, Message, Reply, Runtime, Tool, ToolError, json, schemars,
+    Agent, Code, Context, Error, JsonSchema, Message, Reply, Runtime, TeamView, Tool, ToolError, json, schemars,
     server::{Caller, Server},
     testing::Scripted,
 };
@@ -59,7 +62,10 @@ async fn answer(
     };
     let runtime = runtime.tenant(caller.tenant()).principal(caller.principal());
     match async { runtime.team("support", &ticket).await?.with_key(key).run(text).await }.await {
-        Ok(run) => Json(json!({ "run": run.run, "status": run.status, "answer": run.output })).into_response(),
+        // A run can park with no `approve` list: after a crash, a tool that was interrupted needs approval to run again.
+        Ok(TeamView { run, status, output, pending, .. }) => {
+            Json(json!({ "run": run, "status": status, "answer": output, "pending": pending })).into_response()
+        }
         Err(error @ Error::Invalid(_)) => (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
         Err(Error::Refused(refusal)) if !matches!(refusal.code, Code::Busy | Code::OutcomeUnknown) => {
             (StatusCode::CONFLICT, Json(refusal)).into_response()

@@ -91,6 +91,8 @@ impl Builder {
     }
 
     /// Opens the store in a folder or at a `postgres://` URL, and makes it if there is none.
+    ///
+    /// If another process holds the folder, this waits up to 30 seconds for it to let go.
     pub async fn open(self, place: impl AsRef<Path>) -> Result<Runtime, Error> {
         // Definitions are checked first, so that a mistake in them makes no store.
         let checked = self.checked(Some(place.as_ref()).filter(|place| Store::url(place).is_none()))?;

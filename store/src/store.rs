@@ -26,8 +26,8 @@ impl Default for OpenOptions {
 }
 
 impl OpenOptions {
-    /// The default wait for a folder's holder.
-    pub const WAIT: Duration = Duration::from_secs(5);
+    /// The default wait for a folder's holder. It outlasts a holder's shutdown, so that a deploy can overlap.
+    pub const WAIT: Duration = Duration::from_secs(30);
 
     /// The defaults.
     pub fn new() -> Self {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::ValueHint;
-use troupe::{Budget, Error, Lead, Prompt, Runtime, Store, Team, TeamFile, size};
+use troupe::{Budget, Code, Error, Lead, Prompt, RunStatus, Runtime, Store, Team, TeamFile, size};
 
 use super::name;
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     drive::{self, Resumable},
     exit::{Ending, Fault},
     output,
+    render::outcome,
     store::{self, IfMissing},
 };
 
@@ -122,8 +123,25 @@ pub(crate) async fn run(globals: &Globals, Run { file, prompt, team, settings }:
             name
         }
     };
+    if !settings.budget().is_empty() {
+        check_not_spent(globals, &store, &name).await?;
+    }
     let runtime = store::host(globals, store, lead, &name)?;
     drive::run(globals, &runtime, &runtime.team(&led_by, &name).await?, prompt, Resumable::Yes).await
+}
+
+/// A new prompt's budget can't raise that of the run before it, so the prompt would only wait, and later be paid for too.
+async fn check_not_spent(globals: &Globals, store: &Store, name: &str) -> Result<(), Error> {
+    match store::without_leads(globals, store.clone())?.existing(name).view().await {
+        Ok(view) if view.status == RunStatus::BudgetExhausted => {
+            let (ways_on, cancel) =
+                (outcome::ways_on(globals, &view).join("\n"), globals.command_line(&["cancel", name]));
+            let why = "the team's last run has spent its budget, and a new prompt can't raise that";
+            Err(Code::Conflict.because(format!("{why}\n{ways_on}\nOr give that run up first: {cancel}")).into())
+        }
+        Ok(_) | Err(Error::UnknownTeam(_)) => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 pub(crate) async fn resume(globals: &Globals, Resume { team: name, file, settings }: Resume) -> Ending {

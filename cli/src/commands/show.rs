@@ -25,22 +25,29 @@ pub(crate) async fn show(globals: &Globals, Show { team, member }: Show) -> Endi
     match member {
         Some(member) => show_member(globals, runtime, &view, &member).await?,
         None => {
+            let has_origin = runtime.existing(&team).origin().await?.is_some();
             runtime.shutdown().await;
-            show_team(globals, &view)?;
+            show_team(globals, &view, has_origin)?;
         }
     }
     Ok(Exit::DONE)
 }
 
-fn show_team(globals: &Globals, view: &TeamView) -> Result<(), Fault> {
+fn show_team(globals: &Globals, view: &TeamView, has_origin: bool) -> Result<(), Fault> {
     if globals.json {
         return output::json(view);
+    }
+    let mut ways_on = outcome::ways_on(globals, view);
+    if !has_origin && !ways_on.is_empty() {
+        ways_on.retain(|line| !line.contains("troupe resume"));
+        ways_on
+            .push("This team has no team file. Go on from its own program, or give `troupe resume` a `--file`.".into());
     }
     let paragraphs = [
         outcome::summary(view),
         tree::whole(view, output::width()).join("\n"),
         text::block(view.text().trim_end()),
-        [outcome::obstacles(view), outcome::ways_on(globals, view)].concat().join("\n"),
+        [outcome::obstacles(view), ways_on].concat().join("\n"),
     ];
     output::result(paragraphs.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures_util::StreamExt;
-use troupe::{Cursor, Event, Item, Team, event::CallEnding};
+use troupe::{Cursor, Event, Item, Team, Value, event::CallEnding};
 
 use crate::render::text;
 
@@ -44,7 +44,9 @@ fn describe(item: &Item) -> Option<String> {
         Event::Compacted { .. } => "compacted its conversation".into(),
         Event::ToolStarted { tool, .. } => format!("calls {tool}"),
         Event::ToolEnded { tool, ending, result, .. } if *ending != CallEnding::Returned => {
-            format!("{}: {ending}: {}", brief(tool), brief(result))
+            let said: Value = result.parse().unwrap_or_default();
+            let why = said["message"].as_str().or(said["reason"].as_str()).unwrap_or(result);
+            format!("{}: {ending}: {}", brief(tool), text::excerpt(why, DETAIL_CHARS))
         }
         Event::ApprovalAsked { id, tool, .. } => format!("needs approval {id} to call {tool}"),
         Event::MemberCrashed {} => "crashed".into(),

@@ -114,6 +114,7 @@ fn each_spent_budget_exits_4_and_a_raise_goes_on() {
         stage.model.script("lead", [call("charge"), say("End.")]);
         stage.run(&[flag, low]).exits(4).says(&["budget_exhausted", &format!("troupe resume t {flag} ")]);
         stage.troupe(&["resume", "t"]).exits(4);
+        stage.run(&[flag, high]).exits(1).says(&[&format!("troupe resume t {flag} "), "troupe cancel t"]);
         assert_eq!(stage.troupe(&["resume", "t", flag, high]).exits(0).out, "End.\n");
         assert_eq!((stage.model.requests("lead").len(), stage.ledger().len()), (2, 1), "{flag}");
     }
@@ -156,6 +157,7 @@ async fn a_team_that_was_made_in_rust_resumes_only_with_a_file() {
     runtime.shutdown().await;
 
     stage.troupe(&["resume", "t"]).exits(2).says(&["team file", "--file"]);
+    assert!(stage.troupe(&["show", "t"]).exits(0).out.contains("Go on from its own program"));
     stage.model.script("lead", [say("End.")]);
     assert_eq!(stage.troupe(&["resume", "t", "--file", "team.toml", "--turns", "2"]).exits(0).out, "End.\n");
 }

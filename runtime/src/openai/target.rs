@@ -26,7 +26,7 @@ pub(super) struct Target {
     pub(super) base: String,
     /// The URL for messages, without its query.
     pub(super) shown: String,
-    /// The variable that the key came from.
+    /// The variable that the key came from, or would have if it were set.
     pub(super) key_variable: Option<String>,
     key: SecretString,
     headers: HeaderMap,
@@ -105,6 +105,7 @@ impl Target {
                 "{name} is not set: set it to your OpenAI key, or set {DEFAULT_URL} to another server"
             ));
         }
+        self.key_variable = Some(name.into());
         Ok(None)
     }
 

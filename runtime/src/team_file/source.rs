@@ -31,7 +31,14 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn read(path: &Path) -> Result<Self, TeamFileError> {
         let unreadable = |cause: io::Error| {
-            let fix = if cause.kind() == io::ErrorKind::NotFound { "; check the path" } else { "" };
+            let near = path.with_added_extension("toml");
+            let fix = match cause.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::IsADirectory if near.is_file() => {
+                    format!("; did you mean {}?", near.display())
+                }
+                io::ErrorKind::NotFound => "; check the path".into(),
+                _ => String::new(),
+            };
             TeamFileError::in_file(path, None, &format!("can't read the team file: {cause}{fix}"))
         };
         let bytes = decoded(path).map_err(unreadable)?;
