@@ -1,5 +1,7 @@
 //! The team tools as a model sees them. Users pay for every byte here on every turn.
 
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value, json};
 
 use crate::{AgentDef, Definitions, StartTools, TeamTool, ToolSpec, definition::listed, team_tool::SPAWN_PREFIX};
@@ -84,32 +86,43 @@ fn start_fields(dynamic: bool) -> Vec<(&'static str, Value)> {
     [("task", text()), ("label", text())].into_iter().chain(choices.into_iter().filter(|_| dynamic)).collect()
 }
 
+fn spec(name: &str, description: &str, parameters: Value) -> ToolSpec {
+    ToolSpec { name: name.into(), description: description.into(), parameters: parameters.into() }
+}
+
 pub(super) fn add(specs: &mut Vec<ToolSpec>, tool: TeamTool, definitions: &Definitions, agent: &AgentDef) {
     const STARTING: &str = "It knows only its task. Returns its name at once; its report comes as mail or from wait.";
-    let mut add = |name: &str, description: &str, parameters: Value| {
-        specs.push(ToolSpec { name: name.into(), description: description.into(), parameters: parameters.into() });
-    };
-    let member = || object(&[("member", text())], 1);
+    // Writing these out would be most of the cost of starting a specialist, or an agent's first member.
+    static FIXED: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| TeamTool::ALL.iter().copied().filter_map(fixed).collect());
     let startable = || agent.starts.iter().filter_map(|name| definitions.agent(name));
-    let (description, parameters) = match tool {
+    match tool {
         TeamTool::Start if agent.start_tools == StartTools::PerAgent => {
             for each in startable() {
                 let name = format!("{SPAWN_PREFIX}{}", each.name);
                 if !listed(&definitions.deny, &name) {
-                    add(
-                        &name,
-                        &format!("Start a new {}. {STARTING}", each.name),
-                        object(&start_fields(each.dynamic), 1),
-                    );
+                    let description = format!("Start a new {}. {STARTING}", each.name);
+                    specs.push(spec(&name, &description, object(&start_fields(each.dynamic), 1)));
                 }
             }
-            return;
         }
         TeamTool::Start => {
             let fields =
                 [vec![("agent", one_of(&agent.starts))], start_fields(startable().any(|each| each.dynamic))].concat();
-            return add(tool.name(), &format!("Start a new member. {STARTING}"), object(&fields, 2));
+            specs.push(spec(tool.name(), &format!("Start a new member. {STARTING}"), object(&fields, 2)));
         }
+        TeamTool::Finish => {
+            let output = agent.output.as_ref().map(crate::Json::to_value).unwrap_or_default();
+            specs.push(spec(tool.name(), "End your work with this result.", finish_parameters(output)));
+        }
+        _ => specs.extend(FIXED.iter().find(|spec| *spec.name == *tool.name()).cloned()),
+    }
+}
+
+/// A tool that is the same for every agent.
+fn fixed(tool: TeamTool) -> Option<ToolSpec> {
+    let member = || object(&[("member", text())], 1);
+    let (description, parameters) = match tool {
+        TeamTool::Start | TeamTool::Finish => return None,
         TeamTool::Send => (
             "Send a member a message. An idle member goes back to work.",
             object(&[("to", text()), ("text", text())], 2),
@@ -149,10 +162,6 @@ pub(super) fn add(specs: &mut Vec<ToolSpec>, tool: TeamTool, definitions: &Defin
             "Split the work into tasks for parallel workers, and get their results. angle is a short name; focus is all that its worker is told.",
             object(&[("tasks", list(object(&[("angle", text()), ("focus", text())], 2)))], 1),
         ),
-        TeamTool::Finish => (
-            "End your work with this result.",
-            finish_parameters(agent.output.as_ref().map(crate::Json::to_value).unwrap_or_default()),
-        ),
         TeamTool::TaskCreate => (
             "Put a task on the team's board. Returns its id.",
             object(&[("subject", text()), ("description", text()), ("blocked_by", list(number()))], 2),
@@ -168,5 +177,5 @@ pub(super) fn add(specs: &mut Vec<ToolSpec>, tool: TeamTool, definitions: &Defin
             object(&[("id", text()), ("offset", number()), ("limit", number())], 1),
         ),
     };
-    add(tool.name(), description, parameters);
+    Some(spec(tool.name(), description, parameters))
 }
