@@ -61,17 +61,23 @@ impl Host {
         Ok(records)
     }
 
+    /// Those records, and the state that they make.
+    pub async fn as_of(&self, key: &TeamKey, until: Option<Cursor>) -> Result<(Vec<Record>, State), Error> {
+        let (records, mut state) = (self.records(key, until).await?, State::default());
+        records
+            .iter()
+            .try_for_each(|record| state.apply(record))
+            .map_err(|broken| Error::Broken { team: key.team().clone(), cause: broken.to_string() })?;
+        Ok((records, state))
+    }
+
     /// Copies a team up to a cursor into a new one, which starts stopped.
     pub async fn fork(&self, from: &TeamKey, to: &TeamKey, at: Option<Cursor>, by: By<'_>) -> Result<(), Error> {
         let call = Keyed::of(from, by, &("fork", to.team(), at))?;
         if self.was_made(call.as_ref(), to).await? {
             return Ok(());
         }
-        let (mut records, mut state) = (self.records(from, at).await?, State::default());
-        records
-            .iter()
-            .try_for_each(|record| state.apply(record))
-            .map_err(|broken| Error::Broken { team: from.team().clone(), cause: broken.to_string() })?;
+        let (mut records, state) = self.as_of(from, at).await?;
         let team = part_from_original(state, new_uid(), self.0.clock.now(), &mut records)?;
         self.replace(to, Replacing::Nothing, Some((team.state(), &records)), call.as_ref()).await
     }
@@ -147,7 +153,10 @@ impl Host {
             }
             self.0.recent.forget(writer.committed(), rebuilt.0.members().len());
             if let Some(call) = call {
-                self.leave_receipt(call, writer.head().epoch, with.map(|(state, _)| state.uid().clone())).await?;
+                // If another call has just deleted the team, this one meant that team too, and not the next with its name.
+                let Head { epoch, len } = writer.head();
+                let meant = epoch - u32::from(with.is_none() && len == 0);
+                self.leave_receipt(call, meant, with.map(|(state, _)| state.uid().clone())).await?;
             }
             writer.replace();
             if let Some((state, records)) = with {

@@ -85,3 +85,37 @@ async fn one_that_the_log_can_not_settle_is_outcome_unknown_and_safe_to_retry() 
     retry(&stage).await.accepted();
     assert_eq!(messages(&stage).await, 2);
 }
+
+#[apply(scenario!)]
+async fn a_keyed_delete_that_lost_a_race_to_another_spares_the_next_team_when_it_is_retried() {
+    let (gate, store) = (Gate::new(), Store::memory());
+    let runtime = Runtime::builder().lead(saying("lead", "End.")).on(store.tapped(Before(gate.clone()))).unwrap();
+    let team = runtime.team("lead", "t").await.unwrap();
+    team.run("Go.").await.unwrap();
+    quiet(&runtime).await;
+    let (first, second) = (team.with_key("first"), team.with_key("second"));
+    let late = async {
+        gate.reached(1).await;
+        tokio::join!(biased; second.delete(), async { gate.open() }).0
+    };
+    let (won, lost) = tokio::join!(first.delete(), late);
+    won.and(lost).unwrap();
+
+    team.run("Again.").await.unwrap();
+    second.delete().await.unwrap();
+    assert_eq!(team.view().await.unwrap().text(), "End.");
+}
+
+/// Holds each deletion at this gate, before it is written.
+struct Before(Gate);
+
+impl Tap for Before {
+    fn append<'a>(&'a self, backend: &'a dyn Backend, append: Append) -> troupe_store::Answer<'a, ()> {
+        Box::pin(async {
+            if append.head.len == 0 {
+                self.0.pass().await;
+            }
+            backend.append(append).await
+        })
+    }
+}

@@ -79,21 +79,17 @@ impl Budget {
     }
 
     /// This as a run's budget, which is never empty.
-    pub(crate) fn or_default_turns(self) -> Self {
+    #[doc(hidden)]
+    pub fn or_default_turns(self) -> Self {
         if self.is_empty() { self.turns(DEFAULT_TURNS) } else { self }
     }
 
-    /// `asked`, made so that it can only lower this budget of a run, or else the name of a part that it would raise.
+    /// The name of a part that `other` sets above this one's.
     #[doc(hidden)]
-    pub fn confine(self, asked: Self) -> Result<Self, &'static str> {
-        let (most, parts) = (self.or_default_turns(), |budget: Self| budget.parts(Usage::default(), Millis(0)));
-        let is_raised = |most: &Part| parts(asked).any(|part| part.name == most.name && part.limit > most.limit);
-        match parts(most).find(is_raised) {
-            Some(part) => Err(part.name),
-            // Setting any part would otherwise lift the default.
-            None if self.is_empty() => Ok(asked.or(most)),
-            None => Ok(asked),
-        }
+    pub fn raised_by(self, other: Self) -> Option<&'static str> {
+        let parts = |budget: Self| budget.parts(Usage::default(), Millis(0));
+        let is_raised = |most: &Part| parts(other).any(|part| part.name == most.name && part.limit > most.limit);
+        parts(self).find(is_raised).map(|part| part.name)
     }
 
     /// Each part that is set, with its name and how much of it `usage` and `time` take.

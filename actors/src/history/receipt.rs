@@ -6,8 +6,8 @@
 use std::ops::ControlFlow::Break;
 
 use serde::{Deserialize, Serialize};
-use troupe_rules::{Digest, Text, check_key, check_repeat};
-use troupe_store::{self as store, codec};
+use troupe_rules::{Code, Digest, Text, check_key, check_repeat};
+use troupe_store::{self as store, StoreError, codec};
 
 use crate::{Error, Host, TeamKey};
 
@@ -67,7 +67,12 @@ impl Host {
     }
 
     pub(super) async fn leave_receipt(&self, call: &Keyed, epoch: u32, uid: Option<Text>) -> Result<(), Error> {
-        let mut writer = self.0.store.own(&call.log).await?;
+        let mut writer = match self.0.store.own(&call.log).await {
+            Err(StoreError::Elsewhere(_)) => {
+                return Err(Code::Busy.because("another call has this key in hand").into());
+            }
+            owned => owned?,
+        };
         writer.replace();
         writer.push(0, |bytes| codec::encode(&Receipt { arguments: call.arguments, epoch, uid }, bytes))?;
         let written = writer.commit().await;

@@ -112,6 +112,15 @@ async fn only_a_caller_who_is_allowed_to_can_raise_a_budget() {
     site.expect(409, "POST /v1/teams/t/runs", run(json!({ "turns": 101 }))).await;
     site.expect(202, "POST /v1/teams/t/runs", run(json!({ "tokens": 900_000 }))).await;
     assert_eq!(site.get("/v1/teams/t").await["budget"]["turns"], 100);
+    site.expect(202, "POST /v1/teams/u/runs", run(json!({ "turns": 3 }))).await;
+    site.expect(202, "POST /v1/teams/u/resume", json!({ "budget": { "tokens": 900_000 } })).await;
+    assert_eq!(site.get("/v1/teams/u").await["budget"]["turns"], 3);
+
+    let raised = site.runtime.tenant("acme").team("lead", "raised").await.unwrap();
+    raised.submit(Prompt::new("Go.").budget(Budget::new().turns(101))).await.accepted();
+    assert_eq!(site.expect(409, "POST /v1/teams/raised/forks", json!({ "team": "copy" })).await["code"], "forbidden");
+    raised.cancel().await.accepted();
+    site.expect(204, "POST /v1/teams/raised/forks", json!({ "team": "copy" })).await;
 }
 
 #[apply(scenario!)]

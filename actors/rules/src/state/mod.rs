@@ -193,6 +193,12 @@ impl State {
         RunId(self.run.id.0 + self.prompts.len() as u32)
     }
 
+    /// The budgets that were given to the unfinished run and the queued prompts, in place of the lead's.
+    pub fn given_budgets(&self) -> impl Iterator<Item = Budget> {
+        let run = (!self.run.status.has_ended()).then_some(self.run.budget);
+        run.into_iter().chain(self.prompts.iter().map(|(prompt, _)| prompt.budget))
+    }
+
     /// Who opened the last run, and its data.
     pub fn run_origin(&self) -> (&Text, Option<&Json>) {
         (&self.run.principal, self.run.data.as_ref())

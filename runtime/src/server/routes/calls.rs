@@ -6,9 +6,9 @@ use axum::{Json, response::NoContent};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Accepted, Answered, MemberName};
+use super::{Accepted, Answered, MemberName, ceiling};
 use crate::{
-    Answer, Budget, Code, Cursor, Error, Millis, Prompt, RunId, Start, Started, Team, Text, Value,
+    Answer, Budget, Code, Cursor, Error, Millis, Prompt, RunId, Start, Started, Text, Value,
     api::Address,
     event::Offset,
     server::{
@@ -45,7 +45,7 @@ pub(super) async fn run(visit: Visit, Keyed(mut team): Keyed, Body(body): Body<N
     let leads = visit.runtime.leads();
     team.address =
         Address { lead: lead.or_else(|| leads.first().filter(|_| leads.len() == 1).cloned()), ..team.address };
-    let budget = allowed(&visit, &team, budget).await?;
+    let budget = ceiling::for_run(&visit, &team, budget.unwrap_or_default()).await?;
     let prompt = data.into_iter().fold(Prompt::new(prompt).budget(budget), Prompt::data);
     match team.submit(prompt).await {
         Err(Error::UnknownTeam(_)) => Err(Problem::invalid(format!("a new team needs a `lead`, one of {leads:?}"))),
@@ -66,25 +66,8 @@ pub(super) async fn resume(
     Keyed(team): Keyed,
     Body(Resume { budget }): Body<Resume>,
 ) -> Answered<Accepted<Run>> {
-    let budget = allowed(&visit, &team, budget).await?;
+    let budget = ceiling::for_resume(&visit, &team, budget.unwrap_or_default()).await?;
     Ok(Accepted(Run { run: team.submit_resume(budget).await?? }))
-}
-
-/// The budget that a caller asks for, unless it is above the lead's and they may not raise that.
-async fn allowed(visit: &Visit, team: &Team, budget: Option<Budget>) -> Answered<Budget> {
-    let budget = budget.unwrap_or_default();
-    if budget.is_empty() || visit.caller.raises_budgets {
-        return Ok(budget);
-    }
-    let lead = match &team.address.lead {
-        Some(lead) => lead.clone(),
-        None => team.view().await?.members.swap_remove(0).name,
-    };
-    let registered = visit.runtime.host().and_then(|host| host.lead(&lead)).ok_or(Error::UnknownLead(lead))?;
-    registered.definitions.budget.confine(budget).map_err(|part| {
-        let fix = "give less, or have the server's owner set `raise_budget` for this caller";
-        Code::Forbidden.because(format!("the budget's `{part}` is above the team's own; {fix}")).into()
-    })
 }
 
 pub(super) async fn start(Keyed(team): Keyed, Body(start): Body<Start>) -> Answered<Accepted<Started>> {
@@ -231,6 +214,7 @@ pub(super) struct NewFork {
 pub(super) async fn fork(visit: Visit, Keyed(team): Keyed, Body(fork): Body<NewFork>) -> Answered<NoContent> {
     // The copy is made in memory.
     let _place = visit.weigh_most()?;
+    ceiling::check_fork(&visit, &team, fork.at).await?;
     Ok(team.fork(&fork.team, fork.at).await.map(|_| NoContent)?)
 }
 

@@ -1,6 +1,7 @@
 //! The table of routes.
 
 mod calls;
+mod ceiling;
 mod lists;
 mod reads;
 mod streams;
