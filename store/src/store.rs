@@ -16,6 +16,7 @@ use crate::{Backend, Cluster, Entry, Reader, StoreError, Tap, Writer, memory::Me
 pub struct OpenOptions {
     pub(crate) create: bool,
     pub(crate) wait: Duration,
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only PostgreSQL has leases"))]
     pub(crate) lease: Duration,
 }
 

@@ -37,17 +37,12 @@ fn show_team(globals: &Globals, view: &TeamView, has_origin: bool) -> Result<(),
     if globals.json {
         return output::json(view);
     }
-    let mut ways_on = outcome::ways_on(globals, view);
-    if !has_origin && !ways_on.is_empty() {
-        ways_on.retain(|line| !line.contains("troupe resume"));
-        ways_on
-            .push("This team has no team file. Go on from its own program, or give `troupe resume` a `--file`.".into());
-    }
+    let ways_on = if has_origin { outcome::ways_on } else { outcome::ways_on_with_no_file };
     let paragraphs = [
         outcome::summary(view),
         tree::whole(view, output::width()).join("\n"),
         text::block(view.text().trim_end()),
-        [outcome::obstacles(view), ways_on].concat().join("\n"),
+        [outcome::obstacles(view), ways_on(globals, view)].concat().join("\n"),
     ];
     output::result(paragraphs.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }

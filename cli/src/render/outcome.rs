@@ -39,7 +39,16 @@ pub(crate) fn obstacles(view: &TeamView) -> Vec<String> {
 
 /// The commands that take an unfinished run further.
 pub(crate) fn ways_on(globals: &Globals, view: &TeamView) -> Vec<String> {
-    let resume = globals.command_line(&["resume", &view.team]);
+    ways_by(globals, view, &globals.command_line(&["resume", &view.team]))
+}
+
+/// The same, for a team that a program made, and that has no team file.
+pub(crate) fn ways_on_with_no_file(globals: &Globals, view: &TeamView) -> Vec<String> {
+    let resume = globals.command_line(&["resume", &view.team, "--file", "FILE"]);
+    ways_by(globals, view, &format!("its own program, or {resume}"))
+}
+
+fn ways_by(globals: &Globals, view: &TeamView, resume: &str) -> Vec<String> {
     let lines = match view.status {
         RunStatus::Completed | RunStatus::Cancelled => Vec::new(),
         RunStatus::Running => vec![format!("If its process has stopped, go on with: {resume}")],

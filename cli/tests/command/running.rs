@@ -157,7 +157,7 @@ async fn a_team_that_was_made_in_rust_resumes_only_with_a_file() {
     runtime.shutdown().await;
 
     stage.troupe(&["resume", "t"]).exits(2).says(&["team file", "--file"]);
-    assert!(stage.troupe(&["show", "t"]).exits(0).out.contains("Go on from its own program"));
+    assert!(stage.troupe(&["show", "t"]).exits(0).out.contains("its own program, or troupe resume t --file FILE"));
     stage.model.script("lead", [say("End.")]);
     assert_eq!(stage.troupe(&["resume", "t", "--file", "team.toml", "--turns", "2"]).exits(0).out, "End.\n");
 }
