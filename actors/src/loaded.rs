@@ -33,8 +33,12 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    pub(crate) async fn load(cell: &Arc<Cell>, carried: &mut Carried, has_room: bool) -> Result<Box<Self>, Error> {
-        let term = cell.shared.store.cluster().and_then(|cluster| cluster.term());
+    pub(crate) async fn load(
+        cell: &Arc<Cell>,
+        carried: &mut Carried,
+        has_room: bool,
+        term: Option<Term>,
+    ) -> Result<Box<Self>, Error> {
         let mut writer = cell.shared.store.own(cell.key.log()).await?;
         let Known { mut rebuilt, folded } = cell.shared.recent.take_state(writer.committed());
         if let Err(error) = writer.recover(&mut rebuilt, folded).await {

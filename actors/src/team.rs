@@ -91,7 +91,7 @@ impl Incarnation {
                 cell.take(&mut carried.batch);
                 loaded
             }
-            None => loaded.insert(Box::pin(Loaded::load(cell, carried, *has_room)).await?),
+            None => loaded.insert(Box::pin(Loaded::load(cell, carried, *has_room, term)).await?),
         };
         if cell.shared.is_draining() {
             loaded.team.set_driving(false);

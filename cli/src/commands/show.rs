@@ -25,19 +25,21 @@ pub(crate) async fn show(globals: &Globals, Show { team, member }: Show) -> Endi
     match member {
         Some(member) => show_member(globals, runtime, &view, &member).await?,
         None => {
-            let has_origin = runtime.existing(&team).origin().await?.is_some();
+            // Only the advice on how to go on needs the origin, which takes another read of the team.
+            let advises = !globals.json && !view.status.has_ended();
+            let lacks_file = advises && runtime.existing(&team).origin().await?.is_none();
             runtime.shutdown().await;
-            show_team(globals, &view, has_origin)?;
+            show_team(globals, &view, lacks_file)?;
         }
     }
     Ok(Exit::DONE)
 }
 
-fn show_team(globals: &Globals, view: &TeamView, has_origin: bool) -> Result<(), Fault> {
+fn show_team(globals: &Globals, view: &TeamView, lacks_file: bool) -> Result<(), Fault> {
     if globals.json {
         return output::json(view);
     }
-    let ways_on = if has_origin { outcome::ways_on } else { outcome::ways_on_with_no_file };
+    let ways_on = if lacks_file { outcome::ways_on_with_no_file } else { outcome::ways_on };
     let paragraphs = [
         outcome::summary(view),
         tree::whole(view, output::width()).join("\n"),
