@@ -109,14 +109,14 @@ const TABLE: &[(&[Sign], Meaning)] = &[
 ];
 
 /// Every meaning that fits, best first. There are several when an error names more than one field.
-pub(super) fn meanings<'a>(refusal: &'a Rejection, overflow_patterns: &'a [String]) -> impl Iterator<Item = Meaning> {
-    let says = |phrase: &&str| refusal.facts.contains(phrase);
+pub(super) fn meanings<'a>(rejection: &'a Rejection, overflow_patterns: &'a [String]) -> impl Iterator<Item = Meaning> {
+    let says = |phrase: &&str| rejection.facts.contains(phrase);
     let shows = move |sign: &Sign| match sign {
-        Status(range) => refusal.status.is_some_and(|status| range.contains(&status)),
+        Status(range) => rejection.status.is_some_and(|status| range.contains(&status)),
         Says(phrases) => phrases.iter().any(says),
-        SaysUsersPattern => overflow_patterns.iter().any(|pattern| refusal.facts.contains(&pattern.to_lowercase())),
+        SaysUsersPattern => overflow_patterns.iter().any(|pattern| rejection.facts.contains(&pattern.to_lowercase())),
         Omits(phrases) => !phrases.iter().any(says),
-        NoStatus => refusal.status.is_none(),
+        NoStatus => rejection.status.is_none(),
     };
     TABLE.iter().filter(move |(signs, _)| signs.iter().all(shows)).map(|(_, meaning)| *meaning)
 }

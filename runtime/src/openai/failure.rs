@@ -48,16 +48,16 @@ impl Failure {
 
     /// The same failure, from a model that had begun to write.
     pub(super) fn after_output(mut self) -> Self {
-        if let Self::Refused(refusal) = &mut self {
-            refusal.after_output = true;
+        if let Self::Refused(rejection) = &mut self {
+            rejection.after_output = true;
         }
         self
     }
 }
 
 impl From<Rejection> for Failure {
-    fn from(refusal: Rejection) -> Self {
-        Self::Refused(Box::new(refusal))
+    fn from(rejection: Rejection) -> Self {
+        Self::Refused(Box::new(rejection))
     }
 }
 
@@ -103,22 +103,22 @@ impl Inner {
                 format!("{url} did not answer as a model server does: {}. {CHECK_URL}", self.quote(&page_title(&text))),
             ),
             Failure::LostCall(cost) => ModelError::new(Kind::Slip, CALL_AGAIN).costing(cost),
-            Failure::Refused(refusal) => self.explain_refusal(&refusal, sent),
+            Failure::Refused(rejection) => self.explain_rejection(&rejection, sent),
         }
     }
 
-    fn explain_refusal(&self, refusal: &Rejection, sent: Quirks) -> ModelError {
+    fn explain_rejection(&self, rejection: &Rejection, sent: Quirks) -> ModelError {
         self.contact.made();
-        let (meaning, learnt) = self.understand(refusal, sent);
+        let (meaning, learnt) = self.understand(rejection, sent);
         let (kind, fix) = match (meaning, learnt) {
             (_, Some(setting)) => (Kind::Learnt, format!("Asking as if `{setting}` were set")),
             (Meaning::RateLimited, _) => {
-                self.gate.limited(refusal.retry_after);
+                self.gate.limited(rejection.retry_after);
                 (Kind::Passing, "If this keeps happening, set `max_concurrent`".into())
             }
             (Meaning::QuotaSpent, _) => (Kind::QuotaSpent, "Add credit or raise the quota, then resume".into()),
             (Meaning::KeyRefused, _) => (Kind::KeyRefused, self.key_fix()),
-            (Meaning::Overflow, _) => (Kind::Overflow { context_tokens: refusal.window() }, String::new()),
+            (Meaning::Overflow, _) => (Kind::Overflow { context_tokens: rejection.window() }, String::new()),
             (Meaning::BadToolCall, _) => (Kind::Slip, String::new()),
             (Meaning::CapTooHigh, _) => (Kind::Rejected, "Lower `max_output_tokens`".into()),
             (Meaning::Moved, _) => {
@@ -130,27 +130,27 @@ impl Inner {
             (Meaning::Passing, _) => (Kind::Passing, String::new()),
             (Meaning::Dislikes(_) | Meaning::Rejected, _) => (Kind::Rejected, String::new()),
         };
-        let opening = match (kind, refusal.status) {
+        let opening = match (kind, rejection.status) {
             // This one is read by the model.
             (Kind::Slip, _) => CALL_AGAIN.into(),
             (_, Some(status)) => format!("{} answered {status}", self.target.shown),
             (_, None) => format!("{} answered with an error", self.target.shown),
         };
         let mut message = opening;
-        for (joint, part) in [(": ", self.quote(&refusal.message)), (". ", fix)] {
+        for (joint, part) in [(": ", self.quote(&rejection.message)), (". ", fix)] {
             if !part.is_empty() {
                 message.extend([joint, &part]);
             }
         }
         // A gateway that gave up waiting has not stopped the model behind it.
-        let worked = refusal.after_output || kind == Kind::Slip || matches!(refusal.status, Some(504 | 524));
+        let worked = rejection.after_output || kind == Kind::Slip || matches!(rejection.status, Some(504 | 524));
         let error = ModelError::new(kind, message).costing(if worked { Cost::Unknown } else { Cost::Nothing });
-        refusal.retry_after.into_iter().fold(error, ModelError::retry_after)
+        rejection.retry_after.into_iter().fold(error, ModelError::retry_after)
     }
 
-    /// What a refusal means, and the setting that was learnt from it.
-    fn understand(&self, refusal: &Rejection, sent: Quirks) -> (Meaning, Option<&'static str>) {
-        let mut found = meanings(refusal, &self.settings.overflow_patterns).peekable();
+    /// What a rejection means, and the setting that was learnt from it.
+    fn understand(&self, rejection: &Rejection, sent: Quirks) -> (Meaning, Option<&'static str>) {
+        let mut found = meanings(rejection, &self.settings.overflow_patterns).peekable();
         let best = found.peek().copied().unwrap_or(Meaning::Rejected);
         let mut disliked = found.map_while(|meaning| match meaning {
             Meaning::Dislikes(quirk) => Some(quirk),

@@ -38,7 +38,7 @@ pub(super) struct Rejection {
 
 impl Rejection {
     pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
-        let mut refusal = Self { status: Some(status.as_u16()), ..Self::of_text(body) };
+        let mut rejection = Self { status: Some(status.as_u16()), ..Self::of_text(body) };
         let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
         let span = |text: &str, unit_secs: f64| {
             let count = text.parse::<f64>().ok().filter(|count| count.is_finite() && *count >= 0.0)?;
@@ -46,14 +46,14 @@ impl Rejection {
         };
         let date =
             |text| Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
-        refusal.retry_after = text("retry-after-ms")
+        rejection.retry_after = text("retry-after-ms")
             .and_then(|millis| span(millis, 0.001))
             .or_else(|| text("retry-after").and_then(|hint| span(hint, 1.0).or_else(|| date(hint))))
-            .or(refusal.retry_after);
+            .or(rejection.retry_after);
         if let Some(location) = text(header::LOCATION.as_str()).filter(|_| status.is_redirection()) {
-            refusal.message = format!("moved to {}", location.split('?').next().unwrap_or_default());
+            rejection.message = format!("moved to {}", location.split('?').next().unwrap_or_default());
         }
-        refusal
+        rejection
     }
 
     /// Reads text that is known to be an error, and may be JSON.

@@ -11,6 +11,10 @@ use crate::Text;
 /// A request counts once more for each this many bytes of its body, and then of its answer.
 pub(super) const BYTES_A_REQUEST: usize = 64 << 10;
 
+fn weight(bytes: usize) -> usize {
+    1 + bytes / BYTES_A_REQUEST
+}
+
 /// What a server takes at once. Past a tenant's limit the answer is 429, and past the server's it is 503.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -90,7 +94,7 @@ impl Admission {
 
     pub(super) fn request(&self, tenant: &Text, body_bytes: usize) -> Result<Place, Problem> {
         let most = self.requests.most.tenant.min(self.requests.most.all);
-        self.requests.take(tenant, (1 + body_bytes / BYTES_A_REQUEST).min(most.max(1)))
+        self.requests.take(tenant, weight(body_bytes).min(most.max(1)))
     }
 
     pub(super) fn stream(&self, tenant: &Text) -> Result<Place, Problem> {
@@ -117,7 +121,7 @@ impl Pool {
 impl Place {
     /// Gives back what a body of no stated length turned out not to need.
     pub(super) fn shrink_to(&mut self, body_bytes: usize) {
-        self.resize(self.weight.min(1 + body_bytes / BYTES_A_REQUEST));
+        self.resize(self.weight.min(weight(body_bytes)));
     }
 
     /// Gives back a request's own room, and keeps that of its body.
@@ -127,7 +131,7 @@ impl Place {
 
     /// Holds room for an answer. That is in memory already, so it is not refused, but later requests may be.
     pub(super) fn keep_answer(&mut self, bytes: usize) {
-        self.resize(1 + bytes / BYTES_A_REQUEST);
+        self.resize(weight(bytes));
     }
 
     pub(super) fn give_back(&mut self) {
