@@ -117,6 +117,20 @@ fn each_access_entry_is_a_caller_and_no_token_is_made_or_shown() {
 }
 
 #[test]
+fn a_budget_is_raised_only_by_the_servers_own_token_or_an_entry_that_allows_it() {
+    let raise = |server: &Server, token| {
+        server.open(token, "POST /v1/teams/t/runs", r#"{"prompt":"Go.","budget":{"turns":1000}}"#).0
+    };
+    let entries = access("ACME_TOKEN", "acme", "billing") + &access("RIVAL_TOKEN", "rival", "app");
+    let (listed, open) = (stage_with(&(entries + "raise_budget = true\n")), Stage::new());
+    let [listed, open] = [&listed, &open].map(|stage| {
+        stage.model.script("lead", [say("End.")]);
+        Server::start(stage)
+    });
+    assert_eq!([raise(&listed, ACME), raise(&listed, RIVAL), raise(&open, &open.token)], [409, 202, 202]);
+}
+
+#[test]
 fn a_fault_of_access_names_its_line_shows_no_secret_and_makes_no_store() {
     let mcp = "[mcp.git]\ncommand = ['true']\nenv_from = { KEY = 'ACME_TOKEN' }\n";
     // The last part says whether it can be told without the variables.
